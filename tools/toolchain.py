@@ -1,0 +1,73 @@
+"""Programs that the tests and the demo need, fetched once from conda-forge into a cache.
+
+`python -m tools.toolchain NAME` fetches one set and prints the folder that holds its programs.
+"""
+
+import asyncio
+import hashlib
+import os
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+TOOLSETS = {
+    "control-plane": ["kubernetes-server=1.34", "kubernetes-client=1.34", "etcd"],
+    "python3.11": ["python=3.11", "pip"],
+    "python3.13": ["python=3.13", "pip"],
+}
+
+
+class ToolchainError(Exception):
+    """A set of programs could not be fetched."""
+
+
+class UnsupportedPlatformError(ToolchainError):
+    """conda-forge has no build for this platform."""
+
+
+def cached(name: str, recipe: str, build: Callable[[Path], None]) -> Path:
+    """The folder that `build` fills, built again only if `recipe` changes or a build was cut short."""
+    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "zonefix"
+    root = Path(os.environ.get("ZONEFIX_CACHE") or default).absolute()
+    folder = root / f"{name}-{hashlib.sha256(recipe.encode()).hexdigest()[:10]}"
+    complete = folder / ".complete"
+    if not complete.exists():
+        print(f"Fetching {name} into {folder} (once)", file=sys.stderr)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        build(folder)
+        complete.touch()
+    return folder
+
+
+def programs(name: str) -> Path:
+    """The `bin` folder of a toolset."""
+    if name == "control-plane" and (assets := os.environ.get("KUBEBUILDER_ASSETS")):
+        return Path(assets).absolute()
+    specs = TOOLSETS[name]
+    return cached(name, " ".join(specs), lambda prefix: asyncio.run(_install(specs, prefix))) / "bin"
+
+
+async def _install(specs: list[str], prefix: Path) -> None:
+    import rattler
+    from rattler.exceptions import GatewayError, InstallerError, SolverError
+
+    wanted = ", ".join(specs)
+    try:
+        records = await rattler.solve(
+            ["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect()
+        )
+        await rattler.install(records, prefix, cache_dir=prefix.parent / "packages", show_progress=False)
+    except SolverError as error:
+        raise UnsupportedPlatformError(f"conda-forge has no build of {wanted} for this platform") from error
+    except (GatewayError, InstallerError) as error:
+        raise ToolchainError(f"could not fetch {wanted} from conda-forge: {error}") from error
+
+
+if __name__ == "__main__":
+    try:
+        for toolset in sys.argv[1:]:
+            print(programs(toolset))
+    except ToolchainError as failure:
+        sys.exit(str(failure))
