@@ -13,6 +13,9 @@ from pathlib import Path
 
 TOOLSETS = {
     "control-plane": ["kubernetes-server=1.34", "kubernetes-client=1.34", "etcd"],
+    "terraform": ["terraform=1.15", "terraform-provider-azurerm=4.74", "terraform-provider-random=3.9"],
+    "nginx": ["nginx=1.30"],
+    "node": ["nodejs=22"],
     "python3.11": ["python=3.11", "pip"],
     "python3.13": ["python=3.13", "pip"],
 }
