@@ -130,9 +130,7 @@ class ControlPlane:
     def kubectl(self, *arguments: str | Path, stdin: str | None = None) -> str:
         command = [self.programs / "kubectl", "--cache-dir", self.folder / "kubectl-cache", *arguments]
         environment = isolated_environment({"KUBECONFIG": str(self.kubeconfig)})
-        done = subprocess.run(
-            command, input=stdin, env=environment, capture_output=True, text=True, timeout=120
-        )
+        done = subprocess.run(command, input=stdin, env=environment, capture_output=True, text=True, timeout=120)
         if done.returncode:
             raise RuntimeError(f"kubectl {arguments[0]} failed: {done.stderr}")
         return done.stdout
@@ -153,9 +151,7 @@ def control_plane(
         "kube-controller-manager": controllers,
     }
     if missing := [name for name, needed in wanted.items() if needed and not (programs / name).exists()]:
-        raise toolchain.ToolchainError(
-            f"{programs} lacks {', '.join(missing)}; unset KUBEBUILDER_ASSETS to fetch them"
-        )
+        raise toolchain.ToolchainError(f"{programs} lacks {', '.join(missing)}; unset KUBEBUILDER_ASSETS to fetch them")
 
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="zonefix-plane-")))
@@ -175,12 +171,8 @@ def control_plane(
             # With no kubelets, the node controller would mark every node unreachable.
             flags = ["--controllers=*,-node-lifecycle-controller", f"--flex-volume-plugin-dir={folder}/flex"]
             first_work = "/api/v1/namespaces/default/serviceaccounts/default"
-            start(
-                "kube-controller-manager", client + flags, lambda: plane.send("GET", first_work).status == 200
-            )
-        wait_for(
-            lambda: plane.send("GET", "/api/v1/namespaces/default").status == 200, "the default namespace"
-        )
+            start("kube-controller-manager", client + flags, lambda: plane.send("GET", first_work).status == 200)
+        wait_for(lambda: plane.send("GET", "/api/v1/namespaces/default").status == 200, "the default namespace")
         yield plane
 
 

@@ -34,7 +34,7 @@ def isolated_environment(settings: Mapping[str, str] | None = None) -> dict[str,
     kept = {name: value for name, value in os.environ.items() if not name.startswith(_PRIVATE_PREFIXES)}
     if "ZONEFIX_CACHE" in os.environ:
         kept["ZONEFIX_CACHE"] = os.environ["ZONEFIX_CACHE"]
-    no_proxy = ",".join(filter(None, ["127.0.0.1,localhost", os.environ.get("no_proxy")]))  # noqa: SIM112
+    no_proxy = ",".join(filter(None, ["127.0.0.1,localhost", os.environ.get("no_proxy")]))
     return {
         **kept,
         **TELEMETRY_STAYS_LOCAL,

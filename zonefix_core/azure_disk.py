@@ -1,0 +1,43 @@
+"""What Kubernetes objects say about Azure disks."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from zonefix_core.documents import dig
+
+DRIVER = "disk.csi.azure.com"
+PROVISIONERS = (DRIVER, "kubernetes.io/azure-disk")
+DEFAULT_SKU = "StandardSSD_LRS"
+
+VOLUME_CEL = f"(has(object.spec.azureDisk) || has(object.spec.csi) && object.spec.csi.driver == '{DRIVER}')"
+CLASS_CEL = f"object.provisioner in {list(PROVISIONERS)}"
+
+
+def is_disk_volume(volume: Mapping[str, Any]) -> bool:
+    return dig(volume, "spec", "csi", "driver") == DRIVER or dig(volume, "spec", "azureDisk") is not None
+
+
+def is_disk_class(storage_class: Mapping[str, Any]) -> bool:
+    return storage_class.get("provisioner") in PROVISIONERS
+
+
+def parameter(parameters: Mapping[str, Any] | None, *names: str) -> tuple[str, str] | None:
+    """The key and value of a driver parameter, whose key may be in any case."""
+    for key, value in (parameters or {}).items():
+        if key.lower() in names and isinstance(value, str) and value:
+            return key, value
+    return None
+
+
+def sku_parameter(parameters: Mapping[str, Any] | None) -> tuple[str, str] | None:
+    """The SKU in a class's parameters or a volume's attributes. On a volume it is only a hint."""
+    return parameter(parameters, "skuname", "storageaccounttype")
+
+
+def class_sku(storage_class: Mapping[str, Any]) -> str:
+    found = sku_parameter(storage_class.get("parameters"))
+    return found[1] if found else DEFAULT_SKU
+
+
+def is_zrs(sku: str) -> bool:
+    return sku.strip().upper().endswith("_ZRS")

@@ -1,0 +1,116 @@
+"""Node selectors, with kube-scheduler's meaning: terms are ORed, and their requirements ANDed."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from zonefix_core.documents import Json, Path, dig
+from zonefix_core.views import Requirement, Term
+from zonefix_core.zones import STABLE_KEYS
+
+VOLUME_TERMS: Path = ("spec", "nodeAffinity", "required", "nodeSelectorTerms")
+POD_TERMS: Path = (
+    "spec",
+    "affinity",
+    "nodeAffinity",
+    "requiredDuringSchedulingIgnoredDuringExecution",
+    "nodeSelectorTerms",
+)
+NAME_FIELD = "metadata.name"
+HOSTNAME_KEY = "kubernetes.io/hostname"
+
+_INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
+
+
+def volume_terms(volume: Mapping[str, Any]) -> list[Term]:
+    """A volume's required terms. With none, it may be used on any node."""
+    return dig(volume, *VOLUME_TERMS) or []
+
+
+def pod_terms(pod: Mapping[str, Any]) -> list[Term]:
+    """A pod's required terms. With none, it may run on any node."""
+    return dig(pod, *POD_TERMS) or []
+
+
+def expressions(term: Term) -> list[Requirement]:
+    return term.get("matchExpressions") or []
+
+
+def fields(term: Term) -> list[Requirement]:
+    return term.get("matchFields") or []
+
+
+def is_empty(term: Term) -> bool:
+    """An empty term selects no node, so adding a requirement to it would widen it."""
+    return not expressions(term) and not fields(term)
+
+
+def keys_of(terms: Iterable[Term]) -> set[str]:
+    return {requirement.get("key") or "" for term in terms for requirement in expressions(term)}
+
+
+def as_integer(value: str | None) -> int | None:
+    return int(value) if value is not None and _INTEGER.fullmatch(value) else None
+
+
+def satisfies(value: str | None, requirement: Requirement) -> bool:
+    """Whether a label's value, or None for a missing label, meets one requirement."""
+    operator, values = requirement.get("operator"), requirement.get("values") or ()
+    if operator == "In":
+        return value in values
+    if operator == "NotIn":
+        return bool(values) and value not in values
+    if operator == "Exists":
+        return value is not None
+    if operator == "DoesNotExist":
+        return value is None
+    if operator in ("Gt", "Lt") and len(values) == 1:
+        number, bound = as_integer(value), as_integer(values[0])
+        if number is not None and bound is not None:
+            return number > bound if operator == "Gt" else number < bound
+    return False
+
+
+def term_selects(term: Term, labels: Mapping[str, str], name: str = "") -> bool:
+    return (
+        not is_empty(term)
+        and all(satisfies(labels.get(each.get("key") or ""), each) for each in expressions(term))
+        and all(satisfies(name if each.get("key") == NAME_FIELD else "", each) for each in fields(term))
+    )
+
+
+def selects(terms: Sequence[Term], labels: Mapping[str, str], name: str = "") -> bool:
+    """Whether a node with these labels and this name is allowed. No terms at all allow every node."""
+    return not terms or any(term_selects(term, labels, name) for term in terms)
+
+
+def with_stable_keys(terms: Iterable[Term], renames: Mapping[str, str] = STABLE_KEYS) -> list[Term]:
+    """The same terms with beta label keys renamed."""
+
+    def renamed(requirement: Requirement) -> Requirement:
+        stable = renames.get(requirement.get("key") or "")
+        return {**requirement, "key": stable} if stable else requirement
+
+    return [
+        {**term, "matchExpressions": [renamed(each) for each in expressions(term)]} if expressions(term) else term
+        for term in terms
+    ]
+
+
+def only_renames_beta_keys(old: Sequence[Term], new: Sequence[Term]) -> bool:
+    """Whether `new` is `old`, unchanged but for any beta keys that became stable ones."""
+    return with_stable_keys(old) == with_stable_keys(new) and all(
+        after.get("key") in (before.get("key"), STABLE_KEYS.get(before.get("key") or ""))
+        for old_term, new_term in zip(old, new, strict=True)
+        for before, after in zip(expressions(old_term), expressions(new_term), strict=True)
+    )
+
+
+def with_requirement(terms: Sequence[Term], field: str, requirement: Requirement) -> list[Json]:
+    """Terms that also demand `requirement`, under `matchExpressions` or `matchFields`.
+
+    It goes into every term, since Karpenter tries them in order and kube-scheduler takes their union.
+    """
+    if not terms:
+        return [{field: [requirement]}]
+    return [{**term} if is_empty(term) else {**term, field: [*(dig(term, field) or ()), requirement]} for term in terms]

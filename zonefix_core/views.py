@@ -1,0 +1,145 @@
+"""The narrow parts of each kind that rules read.
+
+An object is checked against its view and then used as it is, never rebuilt from it, so fields that
+are newer than this file survive. Every field may be absent or null, as in a manifest.
+"""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Generic, TypeVar, cast
+
+from pydantic import TypeAdapter, ValidationError
+from typing_extensions import TypedDict
+
+from zonefix_core.documents import Json, Path
+
+
+class Requirement(TypedDict, total=False):
+    key: str | None
+    operator: str | None
+    values: list[str] | None
+
+
+class Term(TypedDict, total=False):
+    matchExpressions: list[Requirement] | None
+    matchFields: list[Requirement] | None
+
+
+class NodeSelector(TypedDict, total=False):
+    nodeSelectorTerms: list[Term] | None
+
+
+class Owner(TypedDict, total=False):
+    apiVersion: str | None
+    kind: str | None
+
+
+class Metadata(TypedDict, total=False):
+    name: str | None
+    generateName: str | None
+    namespace: str | None
+    labels: dict[str, str | None] | None
+    annotations: dict[str, str | None] | None
+    ownerReferences: list[Owner] | None
+
+
+class Csi(TypedDict, total=False):
+    driver: str | None
+    volumeAttributes: dict[str, Any] | None
+
+
+class VolumeAffinity(TypedDict, total=False):
+    required: NodeSelector | None
+
+
+class VolumeSpec(TypedDict, total=False):
+    csi: Csi | None
+    azureDisk: dict[str, Any] | None
+    nodeAffinity: VolumeAffinity | None
+
+
+class Volume(TypedDict, total=False):
+    metadata: Metadata | None
+    spec: VolumeSpec | None
+
+
+class Topology(TypedDict, total=False):
+    matchLabelExpressions: list[Requirement] | None
+
+
+class StorageClass(TypedDict, total=False):
+    metadata: Metadata | None
+    provisioner: str | None
+    parameters: dict[str, Any] | None
+    volumeBindingMode: str | None
+    allowedTopologies: list[Topology] | None
+
+
+class Spread(TypedDict, total=False):
+    topologyKey: str | None
+    whenUnsatisfiable: str | None
+    nodeAffinityPolicy: str | None
+
+
+class NodeAffinity(TypedDict, total=False):
+    requiredDuringSchedulingIgnoredDuringExecution: NodeSelector | None
+
+
+class Affinity(TypedDict, total=False):
+    nodeAffinity: NodeAffinity | None
+
+
+class PodSpec(TypedDict, total=False):
+    nodeName: str | None
+    nodeSelector: dict[str, str | None] | None
+    affinity: Affinity | None
+    topologySpreadConstraints: list[Spread] | None
+    volumes: list[dict[str, Any]] | None
+    priorityClassName: str | None
+    schedulerName: str | None
+    schedulingGates: list[Any] | None
+
+
+class Pod(TypedDict, total=False):
+    metadata: Metadata | None
+    spec: PodSpec | None
+
+
+View = TypeVar("View", bound=Mapping[str, Any])
+
+
+class UnreadableError(Exception):
+    """An object has a field of the wrong type. The text never quotes a value, since pods hold secrets."""
+
+    def __init__(self, path: Path, problem: str) -> None:
+        super().__init__(problem)
+        self.path = path
+
+
+class Target(Generic[View]):
+    """A kind of object that rules look at."""
+
+    def __init__(self, group: str, kind: str, resource: str, view: type[View]) -> None:
+        self.group = group
+        self.kind = kind
+        self.resource = resource
+        self.api_version = f"{group}/v1" if group else "v1"
+        self._view = view
+
+    @cached_property
+    def _adapter(self) -> TypeAdapter[View]:
+        # Built on first use, so that a cold start pays only for the kind that it is asked about.
+        return TypeAdapter(self._view)
+
+    def read(self, obj: Json) -> View:
+        try:
+            self._adapter.validator.validate_python(obj, strict=True)
+        except ValidationError as error:
+            first = error.errors(include_input=False, include_url=False)[0]
+            raise UnreadableError(first["loc"], first["msg"].replace("Input should", "should")) from None
+        return cast(View, obj)
+
+
+VOLUME = Target("", "PersistentVolume", "persistentvolumes", Volume)
+STORAGE_CLASS = Target("storage.k8s.io", "StorageClass", "storageclasses", StorageClass)
+POD = Target("", "Pod", "pods", Pod)
