@@ -1,0 +1,48 @@
+"""How `zonefix verify` asks a webhook about itself through the API server.
+
+A dry run of an object with the probe label gets one warning for each rule that the endpoint runs.
+A warning is the only thing that a webhook can send back without changing or refusing the object.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from zonefix_core import labels
+from zonefix_core.documents import Json, dig
+from zonefix_core.policy import Endpoint, Policy
+
+CEL = f"request.dryRun && has(object.metadata.labels) && '{labels.PROBE}' in object.metadata.labels"
+
+_REACHED = re.compile(r"zonefix verify: /(\w+) reached; DRY_RUN is (on|off)")
+_RUNS = re.compile(r"zonefix ([a-z-]+): /(\w+) runs this rule in (\w+) mode")
+
+
+class Answer(NamedTuple):
+    dry_run: bool
+    modes: dict[str, str]
+
+
+def is_probe(obj: Json) -> bool:
+    return dig(obj, "metadata", "labels", labels.PROBE) is not None
+
+
+def answer(endpoint: Endpoint, policy: Policy) -> list[str]:
+    return [
+        f"zonefix verify: /{endpoint} reached; DRY_RUN is {'on' if policy.dry_run else 'off'}",
+        *(
+            f"zonefix {rule.id}: /{endpoint} runs this rule in {policy.modes[rule.id]} mode"
+            for rule in policy.served_by(endpoint)
+        ),
+    ]
+
+
+def read_answer(endpoint: Endpoint, warnings: Iterable[str]) -> Answer | None:
+    """What that endpoint said, or None if it was not reached."""
+    dry_run, modes = None, {}
+    for warning in warnings:
+        if (reached := _REACHED.fullmatch(warning)) and reached[1] == endpoint:
+            dry_run = reached[2] == "on"
+        elif (runs := _RUNS.fullmatch(warning)) and runs[2] == endpoint:
+            modes[runs[1]] = runs[3]
+    return None if dry_run is None else Answer(dry_run, modes)

@@ -1,0 +1,134 @@
+"""The webhook configurations that send the API server's requests to the enabled rules."""
+
+import base64
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from zonefix_core import labels, probe
+from zonefix_core.documents import Json
+from zonefix_core.policy import Endpoint, Policy
+from zonefix_core.rule import Rule
+from zonefix_core.views import POD, Target
+
+API_VERSION = "admissionregistration.k8s.io/v1"
+KINDS = {Endpoint.MUTATE: "MutatingWebhookConfiguration", Endpoint.VALIDATE: "ValidatingWebhookConfiguration"}
+# Apart, because AKS Automatic refuses webhooks on volumes.
+VOLUMES, PODS = "zonefix-volumes", "zonefix-pods"
+# Lets `verify` notice that the Function's modes have changed since.
+RULES_ANNOTATION = "zonefix/rules"
+
+
+class PodScope(StrEnum):
+    LABELLED = "labelled"
+    ALL = "all"
+    NONE = "none"
+
+
+class Service(NamedTuple):
+    namespace: str
+    name: str
+
+
+class Destination(NamedTuple):
+    base: str | Service  # A URL, or a relay.
+    token: str = ""
+    ca_bundle: bytes = b""
+
+
+def configurations(
+    policy: Policy, destination: Destination, pods: PodScope = PodScope.LABELLED, timeout: int = 5
+) -> list[Json]:
+    """Always all four objects, so that applying them also empties those that are no longer needed."""
+    objects = []
+    for name in (VOLUMES, PODS):
+        for endpoint in Endpoint:
+            rules = [rule for rule in policy.served_by(endpoint) if configuration_of(rule) == name]
+            if name == PODS and pods is PodScope.NONE:
+                rules = []
+            webhook = _webhook(name, endpoint, rules, destination, timeout) if rules else None
+            if webhook and name == PODS:
+                webhook["namespaceSelector"] = _namespaces(pods, destination)
+            objects.append(
+                {
+                    "apiVersion": API_VERSION,
+                    "kind": KINDS[endpoint],
+                    "metadata": _metadata(name, rules, destination),
+                    "webhooks": [webhook] if webhook else [],
+                }
+            )
+    return objects
+
+
+def configuration_of(rule: Rule[Any]) -> str:
+    return PODS if rule.target is POD else VOLUMES
+
+
+def _metadata(name: str, rules: Sequence[Rule[Any]], destination: Destination) -> Json:
+    annotations = {RULES_ANNOTATION: ",".join(rule.id for rule in rules)}
+    if isinstance(destination.base, Service) and not destination.ca_bundle:
+        annotations["cert-manager.io/inject-ca-from"] = "/".join(destination.base)
+    # Without the second label AKS rewrites the namespace selector, which GitOps tools report as drift.
+    own_labels = {"app.kubernetes.io/name": "zonefix", "admissions.enforcer/disabled": "true"}
+    return {"name": name, "labels": own_labels, "annotations": annotations}
+
+
+def _webhook(name: str, endpoint: Endpoint, rules: Sequence[Rule[Any]], destination: Destination, timeout: int) -> Json:
+    operations: dict[Target[Any], set[str]] = {}
+    for rule in rules:
+        operations.setdefault(rule.target, set()).update(rule.operations)
+    if not any("CREATE" in each for each in operations.values()):
+        operations[rules[0].target].add("CREATE")  # A probe is a CREATE.
+    # Match conditions are ANDed, so the rules' prefilters have to share one.
+    wanted = [f"request.kind.kind == '{rule.target.kind}' && {rule.prefilter}" for rule in rules]
+    condition = " ||\n".join(f"({each})" for each in (*wanted, probe.CEL))
+    webhook: Json = {
+        "name": f"{endpoint}.{name.removeprefix('zonefix-')}.zonefix.internal",
+        "admissionReviewVersions": ["v1"],
+        "clientConfig": _client_config(endpoint, destination),
+        "failurePolicy": "Ignore",
+        "sideEffects": "None",
+        "timeoutSeconds": timeout,
+        "rules": [
+            {
+                "apiGroups": [target.group],
+                "apiVersions": ["v1"],
+                "resources": [target.resource],
+                "operations": sorted(names),
+                "scope": "Namespaced" if target is POD else "Cluster",
+            }
+            for target, names in operations.items()
+        ],
+        "objectSelector": {"matchExpressions": [{"key": labels.SKIP, "operator": "NotIn", "values": ["true"]}]},
+        "matchConditions": [{"name": "a-rule-may-apply", "expression": condition}],
+    }
+    if endpoint is Endpoint.MUTATE:
+        webhook["reinvocationPolicy"] = "IfNeeded"
+    return webhook
+
+
+def _client_config(endpoint: Endpoint, destination: Destination) -> Json:
+    path = f"/{endpoint}/{destination.token}".rstrip("/")
+    config: Json
+    if isinstance(destination.base, Service):
+        config = {"service": {**destination.base._asdict(), "path": path, "port": 443}}
+    else:
+        config = {"url": destination.base.rstrip("/") + path}
+    if destination.ca_bundle:
+        config["caBundle"] = base64.b64encode(destination.ca_bundle).decode()
+    return config
+
+
+def _namespaces(pods: PodScope, destination: Destination) -> Json:
+    # The label that stops AKS rewriting the selector also lifts its protection of system namespaces.
+    excluded = {"kube-system"}
+    if isinstance(destination.base, Service):
+        excluded.add(destination.base.namespace)  # The relay's own pods must not wait for the relay.
+    expressions: list[Json] = [
+        {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": sorted(excluded)},
+        {"key": "control-plane", "operator": "DoesNotExist"},
+        {"key": "kubernetes.azure.com/managedby", "operator": "NotIn", "values": ["aks"]},
+    ]
+    if pods is PodScope.LABELLED:
+        expressions.append({"key": labels.PODS, "operator": "In", "values": ["enabled"]})
+    return {"matchExpressions": expressions}
