@@ -1,0 +1,3 @@
+"""The `zonefix` command. No Python name is public."""
+
+__all__: list[str] = []
