@@ -1,0 +1,3 @@
+from zonefix_cli.main import main
+
+main()

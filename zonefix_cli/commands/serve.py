@@ -1,0 +1,75 @@
+import logging
+import os
+import socket
+import ssl
+from typing import Annotated
+
+import typer
+import uvicorn
+
+from zonefix_cli.errors import CommandError
+from zonefix_cli.options import from_environment
+from zonefix_cli.output import note
+from zonefix_cli.server import App
+from zonefix_function.handlers import Webhook
+from zonefix_function.settings import TOKENS, read_settings
+
+# Longer than the 90 s for which the API server keeps an idle connection. If we closed first, a review
+# sent at that moment would be lost.
+_KEEP_ALIVE_SECONDS = 120
+
+
+def run(
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="PORT", help="The port to listen on.")] = 7071,
+    tls_cert: Annotated[str | None, typer.Option(metavar="FILE", help="Serve HTTPS with this PEM chain.")] = None,
+    tls_key: Annotated[str | None, typer.Option(metavar="FILE", help="The certificate's private key.")] = None,
+) -> None:
+    """Run the Function App's own handlers without Azure.
+
+    It reads the same settings from the environment: DRY_RUN, ZONEFIX_RULES, ZONEFIX_TOKENS and
+    APPLICATIONINSIGHTS_CONNECTION_STRING. An API server only calls HTTPS.
+    """
+    settings = from_environment(read_settings)
+    if bool(tls_cert) != bool(tls_key):
+        raise CommandError("--tls-cert and --tls-key go together")
+    if tls_cert and tls_key:
+        _check_certificate(tls_cert, tls_key)
+    listener = _listen(host, port)
+
+    logging.basicConfig(format="%(message)s")
+    config = uvicorn.Config(
+        App(Webhook(os.environ)),
+        ssl_certfile=tls_cert,
+        ssl_keyfile=tls_key,
+        access_log=False,  # The path holds the token.
+        log_level="error",
+        ws="none",
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=5,
+    )
+    address = f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    access = "a token is required" if settings.tokens else f"open to all, since {TOKENS} is not set"
+    rehearsal = "; DRY_RUN is on" if settings.policy.dry_run else ""
+    note(f"zonefix is serving on {'https' if tls_cert else 'http'}://{address} ({access}{rehearsal})")
+    uvicorn.Server(config).run([listener])
+
+
+def _check_certificate(cert: str, key: str) -> None:
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(cert, key, password="")
+    except ssl.SSLError:
+        raise CommandError(f"{cert} and {key} are not a PEM certificate and its unencrypted key") from None
+    except OSError as error:
+        raise CommandError(f"can't read {cert} and {key}: {error.strerror}") from None
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, TypeError) as error:
+        raise CommandError(f"can't listen on {host} port {port}: {getattr(error, 'strerror', error)}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Connections inherit it.
+    return listener
