@@ -14,7 +14,7 @@ class Endpoint(StrEnum):
     VALIDATE = "validate"
 
 
-_ENDPOINTS = {Mode.FIX: Endpoint.MUTATE, Mode.WARN: Endpoint.VALIDATE, Mode.DENY: Endpoint.VALIDATE}
+ENDPOINTS = {Mode.FIX: Endpoint.MUTATE, Mode.WARN: Endpoint.VALIDATE, Mode.DENY: Endpoint.VALIDATE}
 
 
 class PolicyError(ValueError):
@@ -26,8 +26,9 @@ class Policy:
         self.dry_run = dry_run
         self.modes = {rule.id: (overrides or {}).get(rule.id, rule.modes[0]) for rule in RULES}
         self.enabled = [rule for rule in RULES if self.modes[rule.id] is not Mode.OFF]
+        self.admission_modes = {rule.id: self.modes[rule.id] for rule in RULES if rule.prefilter}
         self._served = {
-            endpoint: [rule for rule in self.enabled if rule.prefilter and _ENDPOINTS[self.modes[rule.id]] is endpoint]
+            endpoint: [rule for rule in self.enabled if rule.prefilter and ENDPOINTS[self.modes[rule.id]] is endpoint]
             for endpoint in Endpoint
         }
 

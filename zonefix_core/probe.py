@@ -1,6 +1,6 @@
 """How `zonefix verify` asks a webhook about itself through the API server.
 
-A dry run of an object with the probe label gets one warning for each rule that the endpoint runs.
+A dry run of an object with the probe label gets warnings that give DRY_RUN and each rule's mode.
 A warning is the only thing that a webhook can send back without changing or refusing the object.
 """
 
@@ -15,7 +15,7 @@ from zonefix_core.policy import Endpoint, Policy
 CEL = f"request.dryRun && has(object.metadata.labels) && '{labels.PROBE}' in object.metadata.labels"
 
 _REACHED = re.compile(r"zonefix verify: /(\w+) reached; DRY_RUN is (on|off)")
-_RUNS = re.compile(r"zonefix ([a-z-]+): /(\w+) runs this rule in (\w+) mode")
+_MODE = re.compile(r"zonefix ([a-z0-9-]+): mode is (\w+)")
 
 
 class Answer(NamedTuple):
@@ -30,10 +30,7 @@ def is_probe(obj: Json) -> bool:
 def answer(endpoint: Endpoint, policy: Policy) -> list[str]:
     return [
         f"zonefix verify: /{endpoint} reached; DRY_RUN is {'on' if policy.dry_run else 'off'}",
-        *(
-            f"zonefix {rule.id}: /{endpoint} runs this rule in {policy.modes[rule.id]} mode"
-            for rule in policy.served_by(endpoint)
-        ),
+        *(f"zonefix {rule}: mode is {mode}" for rule, mode in policy.admission_modes.items()),
     ]
 
 
@@ -43,6 +40,6 @@ def read_answer(endpoint: Endpoint, warnings: Iterable[str]) -> Answer | None:
     for warning in warnings:
         if (reached := _REACHED.fullmatch(warning)) and reached[1] == endpoint:
             dry_run = reached[2] == "on"
-        elif (runs := _RUNS.fullmatch(warning)) and runs[2] == endpoint:
-            modes[runs[1]] = runs[3]
+        elif mode := _MODE.fullmatch(warning):
+            modes[mode[1]] = mode[2]
     return None if dry_run is None else Answer(dry_run, modes)

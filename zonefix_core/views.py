@@ -126,6 +126,11 @@ class Target(Generic[View]):
         self.api_version = f"{group}/v1" if group else "v1"
         self._view = view
 
+    def collection(self, namespace: str = "") -> str:
+        """The API path of objects of this kind."""
+        scope = f"/namespaces/{namespace}" if namespace else ""
+        return f"/{'apis' if self.group else 'api'}/{self.api_version}{scope}/{self.resource}"
+
     @cached_property
     def _adapter(self) -> TypeAdapter[View]:
         # Built on first use, so that a cold start pays only for the kind that it is asked about.

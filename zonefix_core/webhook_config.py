@@ -53,7 +53,7 @@ def configurations(
                 {
                     "apiVersion": API_VERSION,
                     "kind": KINDS[endpoint],
-                    "metadata": _metadata(name, rules, destination),
+                    "metadata": _metadata(name, policy, destination),
                     "webhooks": [webhook] if webhook else [],
                 }
             )
@@ -64,8 +64,8 @@ def configuration_of(rule: Rule[Any]) -> str:
     return PODS if rule.target is POD else VOLUMES
 
 
-def _metadata(name: str, rules: Sequence[Rule[Any]], destination: Destination) -> Json:
-    annotations = {RULES_ANNOTATION: ",".join(rule.id for rule in rules)}
+def _metadata(name: str, policy: Policy, destination: Destination) -> Json:
+    annotations = {RULES_ANNOTATION: ",".join(f"{rule}={mode}" for rule, mode in policy.admission_modes.items())}
     if isinstance(destination.base, Service) and not destination.ca_bundle:
         annotations["cert-manager.io/inject-ca-from"] = "/".join(destination.base)
     # Without the second label AKS rewrites the namespace selector, which GitOps tools report as drift.

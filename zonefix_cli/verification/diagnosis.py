@@ -1,0 +1,106 @@
+"""Why the API server got no answer from a webhook. It doesn't say, so we make the same call from here."""
+
+import base64
+import http.client
+import json
+import ssl
+import urllib.error
+import urllib.request
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from zonefix_cli.cluster.client import ApiError, Client, network_cause
+from zonefix_core import labels, samples
+from zonefix_core.documents import Json, dig
+from zonefix_core.review import review_of
+
+REPRINT = "print and apply zonefix webhook-config again"
+
+
+class Diagnosis(NamedTuple):
+    cause: str
+    message: str
+
+
+ANSWERS_FROM_HERE = "blocked"
+
+
+def diagnose(client: Client, webhook: Json, timed_out: bool) -> Diagnosis:
+    config = webhook["clientConfig"]
+    if "service" in config:
+        return _diagnose_relay(client, config, timed_out)
+    host, timeout = urlsplit(config["url"]).netloc, webhook["timeoutSeconds"]
+    try:
+        status, body = _call(config, timeout)
+    except (OSError, http.client.HTTPException, ValueError) as error:
+        return _diagnose_failure(host, timeout, timed_out, getattr(error, "reason", None), error)
+    if status == 200 and b"zonefix verify" in body:
+        if timed_out:
+            message = f"{host} answers from here, but the API server's call timed out after {timeout} s"
+        else:
+            message = f"{host} answers from here, but the API server's call failed or was never made"
+        return Diagnosis(ANSWERS_FROM_HERE, f"{message}; check the cluster's egress and any allow-list, or use a relay")
+    return _diagnose_status(host, status)
+
+
+def _call(config: Json, timeout: int) -> tuple[int, bytes]:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if bundle := config.get("caBundle"):
+        context.load_verify_locations(cadata=base64.b64decode(bundle).decode())
+    else:
+        context.load_default_certs()
+    # Built by hand so that it follows no redirect: the API server wouldn't, and the URL holds the token.
+    opener = urllib.request.OpenerDirector()
+    opener.add_handler(urllib.request.ProxyHandler())
+    opener.add_handler(urllib.request.HTTPSHandler(context=context))
+    review = review_of(samples.volume(None, labels={labels.PROBE: "true"}), uid="verify", dry_run=True)
+    request = urllib.request.Request(config["url"], json.dumps(review).encode(), {"Content-Type": "application/json"})
+    with opener.open(request, timeout=timeout) as response:
+        return response.status, response.read(65536)
+
+
+def _diagnose_failure(host: str, timeout: int, timed_out: bool, reason: object, error: Exception) -> Diagnosis:
+    if isinstance(reason, Exception):
+        error = reason
+    if isinstance(error, ssl.SSLError) and not isinstance(error, ssl.SSLEOFError):
+        detail = getattr(error, "verify_message", None) or "no TLS handshake was possible"
+        return Diagnosis("bad-certificate", f"bad certificate at {host}: {detail}; check the address and --ca-file")
+    if timed_out or isinstance(error, TimeoutError):
+        return Diagnosis("slow", f"{host} timed out after {timeout} s: it is too slow, or packets to it are dropped")
+    cause = type(error).__name__ if isinstance(error, http.client.InvalidURL) else network_cause(error)
+    return Diagnosis("unreachable", f"{host} is unreachable: {cause}; check the address, and that the app is running")
+
+
+def _diagnose_status(host: str, status: int) -> Diagnosis:
+    if status == 401:
+        return Diagnosis("wrong-token", f"{host} says wrong token; set ZONEFIX_TOKENS as in the app, and {REPRINT}")
+    if status == 403:
+        message = f"{host} answers 403 from here: the app is stopped, or its allow-list may shut out the cluster too"
+        return Diagnosis("unreachable", message)
+    if status >= 500:
+        hint = "an invalid setting, or an app that isn't running" if status == 503 else "a fault in the app"
+        return Diagnosis("server-error", f"{host} answers {status}, which means {hint}; read its log")
+    return Diagnosis("not-zonefix", f"{host} answers {status}, and not as zonefix; check --url, and publish the app")
+
+
+def _diagnose_relay(client: Client, config: Json, timed_out: bool) -> Diagnosis:
+    namespace, name = config["service"]["namespace"], config["service"]["name"]
+    relay = f"the relay {namespace}/{name}"
+    try:
+        slices = client.items(
+            f"/apis/discovery.k8s.io/v1/namespaces/{namespace}/endpointslices",
+            {"labelSelector": f"kubernetes.io/service-name={name}"},
+        )
+        if not any(dig(each, "conditions", "ready") for part in slices for each in part.get("endpoints") or ()):
+            return Diagnosis("unreachable", f"{relay} is unreachable: its Service is missing or has no ready pod")
+    except ApiError:
+        pass  # Not being allowed to look is no reason to withhold the rest.
+    if not config.get("caBundle"):
+        return Diagnosis("bad-certificate", f"bad certificate: cert-manager has injected no authority for {relay}")
+    if timed_out:
+        return Diagnosis("slow", f"{relay} or the app behind it timed out")
+    return Diagnosis(
+        "unknown",
+        f"the call to {relay} failed; in its log, 401 is a wrong token, 502 an app that it can't reach or trust, "
+        "and no line at all a bad certificate or a network policy",
+    )
