@@ -67,6 +67,8 @@ def read_yaml(text: str, name: str, lines: Lines | None = None) -> Iterator[tupl
         raise _explained(text, name, builder.line, str(error)) from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else builder.line
+        if "nesting depth" in str(error.problem):  # The scanner looks ahead, and has a limit of its own.
+            raise FileError(name, line, TOO_DEEP) from None
         start = error.context_mark.line + 1 if error.context_mark else line
         context = f" ({error.context}, from line {start})" if start != line else ""
         raise _explained(text, name, line, f"not valid YAML: {error.problem}{context}") from None
