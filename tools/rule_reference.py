@@ -1,0 +1,56 @@
+"""`make docs`: write docs/rules.md from the rules themselves."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from zonefix_cli.files.yaml_writer import to_yaml
+from zonefix_core.documents import Json, dig, dotted
+from zonefix_core.edits import apply_edits
+from zonefix_core.rule import Example, Mode, Rule
+from zonefix_core.rules import RULES
+
+PAGE = Path(__file__).parent.parent / "docs" / "rules.md"
+_INTRODUCTION = """\
+<!-- Written by `make docs` from the rules. Change those, not this page. -->
+
+# Rules
+
+`ZONEFIX_RULES` sets modes over the defaults, as in `pod-node-name=fix,class-immediate-lrs=off`. `fix` patches the
+object, `warn` sends a warning to whoever applied it, and `deny` refuses it for as long as the webhook is reachable.
+Only a fix that can't change where a pod may run is on by default. No rule touches an object labelled
+`zonefix/skip=true`. The `info` rules are advice from `check` and `scan`, and never run in the webhook.
+
+| Rule | Default | Can also be | Subject |
+|---|---|---|---|"""
+
+
+def _row(rule: Rule[Any]) -> str:
+    default = rule.modes[0] if rule.prefilter else "info"
+    return f"| [`{rule.id}`](#{rule.id}) | {default} | {', '.join([*rule.modes[1:], Mode.OFF])} | {rule.summary} |"
+
+
+def _section(rule: Rule[Any]) -> Iterator[str]:
+    yield from (f"## {rule.id}", rule.why, rule.details, f"**What to do:** {rule.remedy}.")
+    firing = [example for example in rule.examples if example.message]
+    yield "| It reports | With the message |\n|---|---|\n" + "\n".join(f"| {e.title} | {e.message} |" for e in firing)
+    yield "It leaves alone:\n\n" + "\n".join(f"- {e.title}" for e in rule.examples if not e.message)
+    yield from _fix(rule, firing[0])
+
+
+def _fix(rule: Rule[Any], example: Example) -> Iterator[str]:
+    finding = rule.check(example.object, example.old)
+    if finding and finding.edits:
+        after: Json = apply_edits(example.object, finding.edits)[0]
+        path = finding.edits[-1].path
+        yield f"After the fix, `{dotted(path)}` of the first example is:"
+        yield f"```yaml\n{to_yaml([dig(after, *path)])}```"
+
+
+def render() -> str:
+    table = "\n".join([_INTRODUCTION, *map(_row, RULES)])
+    return "\n\n".join(filter(None, [table, *(part for rule in RULES for part in _section(rule))])) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(render())
