@@ -32,4 +32,4 @@ def _review(endpoint: Endpoint, req: func.HttpRequest) -> func.HttpResponse:
 
 
 def _respond(reply: Reply) -> func.HttpResponse:
-    return func.HttpResponse(reply.body, status_code=reply.status, headers={"Content-Type": reply.content_type})
+    return func.HttpResponse(reply.body, status_code=reply.status, mimetype=reply.content_type)

@@ -23,7 +23,7 @@ _LONGEST_NAME = 253
 class Reply(NamedTuple):
     status: int
     body: bytes
-    content_type: str = "text/plain; charset=utf-8"
+    content_type: str = "text/plain"
 
 
 HEALTHY = Reply(200, b"ok\n")
