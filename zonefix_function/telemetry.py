@@ -1,11 +1,61 @@
-"""What the handlers report, and the silent default for when there is nowhere to send it."""
+"""What the handlers report.
 
+A review only adds to a queue. A thread does the rest, from importing the exporter to sending, so that
+nothing about telemetry can hold up or fail a review.
+"""
+
+import atexit
+import logging
+import os
+import threading
+import time
+from collections import deque
 from collections.abc import Mapping
+from contextvars import Context, copy_context
+from typing import NamedTuple
 
 DECISION_EVENT = "zonefix.decision"
 
+log = logging.getLogger("zonefix")
+
+_MOST_QUEUED = 50_000  # A review and its decision are two.
+_BATCH = 500
+_POLL_SECONDS = 0.5
+_PATIENCE_SECONDS = 5  # How long `close` waits for the next batch to leave.
+# Left on, the exporter reports its own use to Microsoft and asks the instance metadata address about the host.
+_EXPORTER_SWITCHES = (
+    "APPLICATIONINSIGHTS_STATSBEAT_DISABLED_ALL",
+    "APPLICATIONINSIGHTS_CONTROLPLANE_DISABLED",
+    "APPLICATIONINSIGHTS_SDKSTATS_DISABLED",
+)
+
+
+class Review(NamedTuple):
+    endpoint: str
+    status: int
+    seconds: float
+    server_dry_run: bool
+
+
+class Decision(NamedTuple):
+    fields: Mapping[str, str | bool]
+    time_ns: int
+    context: Context  # Holds the trace of the host's request.
+
+
+class Fault(NamedTuple):
+    type_name: str
+    stack: str
+    time_ns: int
+    context: Context
+
+
+Report = Review | Decision | Fault
+
 
 class Telemetry:
+    """Discards every report: the default for when there is nowhere to send them."""
+
     def decision(self, fields: Mapping[str, str | bool]) -> None:
         """A rule fired."""
 
@@ -19,5 +69,66 @@ class Telemetry:
         """Send what is still queued."""
 
 
+class _Queued(Telemetry):
+    def __init__(self, connection_string: str) -> None:
+        self._queue: deque[Report] = deque(maxlen=_MOST_QUEUED)  # When it is full, the oldest go.
+        self._closing = threading.Event()
+        self._progress = 0
+        self._sender = threading.Thread(
+            target=self._send_all, args=[connection_string], name="zonefix-telemetry", daemon=True
+        )
+        self._sender.start()
+        atexit.register(self.close)  # The Functions worker has no hook for stopping.
+
+    def decision(self, fields: Mapping[str, str | bool]) -> None:
+        self._queue.append(Decision(fields, time.time_ns(), copy_context()))
+
+    def review(self, endpoint: str, status: int, seconds: float, server_dry_run: bool) -> None:
+        self._queue.append(Review(endpoint, status, seconds, server_dry_run))
+
+    def fault(self, type_name: str, stack: str) -> None:
+        self._queue.append(Fault(type_name, stack, time.time_ns(), copy_context()))
+
+    def close(self) -> None:
+        if self._closing.is_set():
+            return
+        self._closing.set()
+        seen = None
+        while self._sender.is_alive() and seen != self._progress:
+            seen = self._progress
+            self._sender.join(_PATIENCE_SECONDS)
+
+    def _send_all(self, connection_string: str) -> None:
+        try:
+            from zonefix_function.azure_monitor import Exporter
+
+            exporter = Exporter(connection_string)
+        except Exception as error:
+            # The library's message may quote the connection string.
+            log.error("telemetry is off (%s); check APPLICATIONINSIGHTS_CONNECTION_STRING", type(error).__name__)
+            self._queue = deque(maxlen=0)
+            return
+        self._progress += 1  # The import is progress too.
+        closing = False
+        while not closing:
+            closing = self._closing.wait(_POLL_SECONDS)
+            while batch := self._take_batch():
+                try:
+                    exporter.send(batch)
+                    self._progress += 1
+                except Exception as error:
+                    log.error("telemetry lost %d reports (%s)", len(batch), type(error).__name__)
+        exporter.close()
+
+    def _take_batch(self) -> list[Report]:
+        if len(self._queue) == _MOST_QUEUED:
+            log.warning("telemetry can't keep up, so its oldest reports are being dropped")
+        return [self._queue.popleft() for _ in range(min(len(self._queue), _BATCH))]
+
+
 def start(connection_string: str) -> Telemetry:
-    return Telemetry()
+    if not connection_string:
+        return Telemetry()
+    for switch in _EXPORTER_SWITCHES:
+        os.environ.setdefault(switch, "true")
+    return _Queued(connection_string)
