@@ -29,6 +29,17 @@ Namespace = Annotated[
 AllNamespaces = Annotated[
     bool, typer.Option("--all-namespaces", "-A", help="Report on all namespaces, which is the default.")
 ]
+From = Annotated[
+    str | None,
+    typer.Option("--from", metavar="FILE", help="Read a snapshot or `kubectl get` output, not a cluster. - is stdin."),
+]
+DiskFiles = Annotated[
+    list[str] | None, typer.Option("--disks", metavar="FILE", help="The output of `az disk list`. Can be repeated.")
+]
+KarpenterVersion = Annotated[
+    str | None,
+    typer.Option("--karpenter-version", metavar="X", help="The Azure provider's version, if it can't be detected."),
+]
 
 
 def from_environment(read: Callable[[Mapping[str, str]], T]) -> T:
