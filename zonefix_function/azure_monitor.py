@@ -7,7 +7,9 @@ libraries, copy attributes from the environment, and queue events again behind a
 import logging
 import os
 from collections.abc import Mapping, Sequence
+from typing import Any
 
+from azure.core.pipeline.policies import RetryPolicy
 from azure.monitor.opentelemetry.exporter import AzureMonitorLogExporter, AzureMonitorMetricExporter
 from opentelemetry._logs import LogRecord, SeverityNumber
 from opentelemetry.context import get_current
@@ -23,12 +25,25 @@ from zonefix_function.telemetry import DECISION_EVENT, Decision, Fault, Report, 
 _COUNTED_BY = ("rule", "kind", "outcome", "server_dry_run")
 
 
+class _RetryPosts(RetryPolicy[Any, Any]):
+    """By default a POST isn't retried, so a kept connection that has gone stale would cost a batch."""
+
+    def configure_retries(self, options: dict[str, Any]) -> dict[str, Any]:
+        options["retry_on_methods"] = {"POST"}
+        return super().configure_retries(options)
+
+
 class Exporter:
     def __init__(self, connection_string: str) -> None:
         # At INFO, the Functions worker's level, they log several lines for every batch.
         for name in ("azure.core", "azure.monitor"):
             logging.getLogger(name).setLevel(logging.WARNING)
-        options = {"connection_string": connection_string, "disable_offline_storage": True, "read_timeout": 30}
+        options = {
+            "connection_string": connection_string,
+            "disable_offline_storage": True,
+            "read_timeout": 30,
+            "retry_policy": _RetryPosts(retry_total=3, retry_backoff_factor=0.25),
+        }
         # The same role as the host's requests, so that the portal shows one app.
         self._resource = Resource({"service.name": os.environ.get("WEBSITE_SITE_NAME") or "zonefix"})
         self._records = AzureMonitorLogExporter(**options)

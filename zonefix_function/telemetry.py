@@ -5,12 +5,14 @@ nothing about telemetry can hold up or fail a review.
 """
 
 import atexit
+import importlib
 import logging
 import os
+import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextvars import Context, copy_context
 from typing import NamedTuple
 
@@ -78,7 +80,7 @@ class _Queued(Telemetry):
             target=self._send_all, args=[connection_string], name="zonefix-telemetry", daemon=True
         )
         self._sender.start()
-        atexit.register(self.close)  # The Functions worker has no hook for stopping.
+        _before_exit(self.close)  # The Functions worker has no hook for stopping.
 
     def decision(self, fields: Mapping[str, str | bool]) -> None:
         self._queue.append(Decision(fields, time.time_ns(), copy_context()))
@@ -126,9 +128,17 @@ class _Queued(Telemetry):
         return [self._queue.popleft() for _ in range(min(len(self._queue), _BATCH))]
 
 
+def _before_exit(action: Callable[[], None]) -> None:
+    """Loading the exporter takes a thread pool, and by the time of `atexit` those are shut down."""
+    importlib.import_module("concurrent.futures.thread")  # Registers its own hook, which then runs after ours.
+    getattr(threading, "_register_atexit", atexit.register)(action)
+
+
 def start(connection_string: str) -> Telemetry:
     if not connection_string:
         return Telemetry()
     for switch in _EXPORTER_SWITCHES:
         os.environ.setdefault(switch, "true")
+    # How long a review may wait for the interpreter while the thread is busy. The default is 5 ms, each time.
+    sys.setswitchinterval(0.0005)
     return _Queued(connection_string)
