@@ -1,0 +1,71 @@
+locals {
+  # Each shows queries/<query>.kql. Two panels of width 50 share a row.
+  panels = [
+    { query = "decisions", title = "Decisions by rule and outcome", visualization = "barchart", width = 100 },
+    { query = "latest-fixes", title = "Latest fixes", visualization = "table", width = 100 },
+    { query = "dry-run", title = "What DRY_RUN would have changed", visualization = "table", width = 100 },
+    { query = "latency", title = "Latency in the Functions host (ms)", visualization = "timechart", width = 50 },
+    { query = "review-time", title = "Time in zonefix itself (ms)", visualization = "timechart", width = 50 },
+    { query = "replies", title = "Replies by HTTP status", visualization = "barchart", width = 50 },
+    { query = "cold-starts", title = "Cold starts", visualization = "barchart", width = 50 },
+    { query = "errors", title = "Errors", visualization = "table", width = 100 },
+    { query = "availability", title = "Availability (%)", visualization = "timechart", width = 100 },
+  ]
+
+  hour_ms = 60 * 60 * 1000
+
+  time_picker = {
+    type = 9
+    name = "parameters"
+    content = {
+      version = "KqlParameterItem/1.0"
+      style   = "pills"
+      parameters = [{
+        id         = uuidv5("url", "zonefix/time-range")
+        version    = "KqlParameterItem/1.0"
+        name       = "TimeRange"
+        label      = "Time range"
+        type       = 4
+        isRequired = true
+        value      = { durationMs = 24 * local.hour_ms }
+        typeSettings = {
+          allowCustom      = true
+          selectableValues = [for hours in [1, 4, 24, 168, 720] : { durationMs = hours * local.hour_ms }]
+        }
+      }]
+    }
+  }
+
+  panel_items = [for panel in local.panels : {
+    type        = 3
+    name        = panel.query
+    customWidth = tostring(panel.width)
+    content = {
+      version                  = "KqlItem/1.0"
+      title                    = panel.title
+      query                    = file("${path.module}/queries/${panel.query}.kql")
+      queryType                = 0
+      resourceType             = "microsoft.insights/components"
+      timeContextFromParameter = "TimeRange"
+      visualization            = panel.visualization
+      size                     = 0
+      aggregation              = panel.visualization == "timechart" ? 3 : 0 # The legend averages lines and sums bars.
+      noDataMessage            = "Nothing in this time range."
+    }
+  }]
+}
+
+resource "azurerm_application_insights_workbook" "this" {
+  name                = uuidv5("url", lower(azurerm_application_insights.this.id))
+  display_name        = var.name
+  resource_group_name = azurerm_resource_group.webhook.name
+  location            = var.location
+  source_id           = lower(azurerm_application_insights.this.id)
+  tags                = var.tags
+
+  data_json = jsonencode({
+    version             = "Notebook/1.0"
+    items               = concat([local.time_picker], local.panel_items)
+    fallbackResourceIds = [lower(azurerm_application_insights.this.id)]
+  })
+}

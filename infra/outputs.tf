@@ -1,0 +1,47 @@
+locals {
+  cluster_commands = flatten([for cluster in azurerm_kubernetes_cluster.this : [
+    "az aks get-credentials --resource-group ${cluster.resource_group_name} --name ${cluster.name}",
+    "kubelogin convert-kubeconfig --login azurecli",
+  ]])
+}
+
+output "next_steps" {
+  description = "The commands that finish the deployment, to run from the top of the repository."
+  value = join("\n", concat(local.cluster_commands, [
+    # The app's first look at the vault came before it had been given access.
+    "az rest --method post --url '${azurerm_function_app_flex_consumption.this.id}/config/configreferences/appsettings/refresh?api-version=2022-03-01'",
+    "func azure functionapp publish ${azurerm_function_app_flex_consumption.this.name} --python",
+    "curl --fail --retry 20 --retry-delay 15 --retry-all-errors https://${local.host}/healthz",
+    "export ZONEFIX_TOKENS=\"$(terraform -chdir=infra output -raw tokens)\"",
+    "export ZONEFIX_RULES=\"$(terraform -chdir=infra output -raw rules)\"",
+    "zonefix webhook-config --url https://${local.host} | kubectl apply -f -",
+    "zonefix verify",
+    "",
+  ]))
+}
+
+output "function_app_name" {
+  description = "The name to publish to."
+  value       = azurerm_function_app_flex_consumption.this.name
+}
+
+output "host" {
+  description = "The app's host name, for zonefix webhook-config --url or the relay's upstream."
+  value       = local.host
+}
+
+output "tokens" {
+  description = "The app's ZONEFIX_TOKENS."
+  value       = local.tokens
+  sensitive   = true
+}
+
+output "rules" {
+  description = "The app's ZONEFIX_RULES."
+  value       = local.rules
+}
+
+output "workbook_url" {
+  description = "The dashboard in the Azure portal."
+  value       = "https://portal.azure.com/#@${data.azurerm_client_config.current.tenant_id}/resource${azurerm_application_insights_workbook.this.id}/workbook"
+}

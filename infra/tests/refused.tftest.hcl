@@ -1,0 +1,185 @@
+mock_provider "azurerm" {
+  source = "./tests/azurerm"
+}
+
+variables {
+  location = "eastus2"
+}
+
+run "location_with_spaces" {
+  command = plan
+  variables {
+    location = "East US 2"
+  }
+  expect_failures = [var.location]
+}
+
+run "name_in_capitals" {
+  command = plan
+  variables {
+    name = "Zonefix"
+  }
+  expect_failures = [var.name]
+}
+
+run "name_too_long" {
+  command = plan
+  variables {
+    name = "an-eighteen-charsx"
+  }
+  expect_failures = [var.name]
+}
+
+run "name_with_a_double_hyphen" {
+  command = plan
+  variables {
+    name = "zone--fix"
+  }
+  expect_failures = [var.name]
+}
+
+run "name_ending_in_a_hyphen" {
+  command = plan
+  variables {
+    name = "zonefix-"
+  }
+  expect_failures = [var.name]
+}
+
+run "unknown_egress" {
+  command = plan
+  variables {
+    egress = "firewall"
+  }
+  expect_failures = [var.egress]
+}
+
+run "gateway_without_a_cluster" {
+  command = plan
+  variables {
+    egress         = "nat-gateway"
+    create_cluster = false
+  }
+  expect_failures = [var.egress]
+}
+
+run "size_without_a_tier" {
+  command = plan
+  variables {
+    system_vm_size = "D4ds_v5"
+  }
+  expect_failures = [var.system_vm_size]
+}
+
+run "burstable_size" {
+  command = plan
+  variables {
+    system_vm_size = "Standard_B4ms"
+  }
+  expect_failures = [var.system_vm_size]
+}
+
+run "unknown_rule" {
+  command = plan
+  variables {
+    rule_modes = { pv-zone-term = "fix" }
+  }
+  expect_failures = [var.rule_modes]
+}
+
+run "mode_that_the_rule_lacks" {
+  command = plan
+  variables {
+    rule_modes = { pv-zone-terms = "deny" }
+  }
+  expect_failures = [var.rule_modes]
+}
+
+run "no_token" {
+  command = plan
+  variables {
+    token_generations = []
+  }
+  expect_failures = [var.token_generations]
+}
+
+run "three_tokens" {
+  command = plan
+  variables {
+    token_generations = [3, 2, 1]
+  }
+  expect_failures = [var.token_generations]
+}
+
+run "repeated_generation" {
+  command = plan
+  variables {
+    token_generations = [1, 1]
+  }
+  expect_failures = [var.token_generations]
+}
+
+run "fractional_generation" {
+  command = plan
+  variables {
+    token_generations = [1.5]
+  }
+  expect_failures = [var.token_generations]
+}
+
+run "address_without_a_prefix" {
+  command = plan
+  variables {
+    allowed_cidrs = ["203.0.113.7"]
+  }
+  expect_failures = [var.allowed_cidrs]
+}
+
+run "allow_list_without_the_cluster" {
+  command = plan
+  variables {
+    allowed_cidrs  = []
+    create_cluster = false
+  }
+  expect_failures = [var.allowed_cidrs]
+}
+
+run "one_instance" {
+  command = plan
+  variables {
+    always_ready_instances = 1
+  }
+  expect_failures = [var.always_ready_instances]
+}
+
+run "too_many_instances" {
+  command = plan
+  variables {
+    always_ready_instances = 11
+  }
+  expect_failures = [var.always_ready_instances]
+}
+
+run "fractional_instances" {
+  command = plan
+  variables {
+    always_ready_instances = 2.5
+  }
+  expect_failures = [var.always_ready_instances]
+}
+
+run "two_addresses_in_one" {
+  command = plan
+  variables {
+    alert_emails = ["a@example.com, b@example.com"]
+  }
+  expect_failures = [var.alert_emails]
+}
+
+run "tag_with_a_slash" {
+  command = plan
+  variables {
+    tags = { "team/name" = "storage" }
+  }
+  expect_failures = [var.tags]
+}

@@ -1,0 +1,152 @@
+variable "location" {
+  description = "The Azure region, as in eastus2. It needs three zones and zone-redundant Flex Consumption."
+  type        = string
+  nullable    = false
+
+  validation {
+    condition     = can(regex("^[a-z][a-z0-9]+$", var.location))
+    error_message = "location must be a region's short name, such as eastus2."
+  }
+}
+
+variable "name" {
+  description = "The start of every resource's name. Use a different one for each deployment in a subscription."
+  type        = string
+  default     = "zonefix"
+  nullable    = false
+
+  validation {
+    # A vault's name has at most 24 characters, and the random suffix takes 7.
+    condition     = can(regex("^[a-z](-?[a-z0-9])+$", var.name)) && length(var.name) <= 17
+    error_message = "name must be 2 to 17 lower-case letters, digits and single inner hyphens, starting with a letter."
+  }
+}
+
+variable "create_cluster" {
+  description = "Whether to create an AKS cluster too. Set it to false if you have one."
+  type        = bool
+  default     = true
+  nullable    = false
+}
+
+variable "egress" {
+  description = "How the new cluster reaches the internet: load-balancer or nat-gateway. It can't change later."
+  type        = string
+  default     = "load-balancer"
+  nullable    = false
+
+  validation {
+    condition     = contains(["load-balancer", "nat-gateway"], var.egress)
+    error_message = "egress must be load-balancer or nat-gateway."
+  }
+
+  validation {
+    condition     = var.create_cluster || var.egress != "nat-gateway"
+    error_message = "egress = nat-gateway needs create_cluster = true: an existing cluster's network is left alone."
+  }
+}
+
+variable "system_vm_size" {
+  description = "The size of the new cluster's three system nodes. It must be on offer in zones 1, 2 and 3."
+  type        = string
+  default     = "Standard_D4ds_v5"
+  nullable    = false
+
+  validation {
+    condition     = can(regex("^Standard_[AC-Z][A-Za-z0-9_-]+$", var.system_vm_size))
+    error_message = "system_vm_size must be a size such as Standard_D4ds_v5. AKS doesn't support the B series for system pools."
+  }
+}
+
+variable "dry_run" {
+  description = "The DRY_RUN setting: decide, log and warn, but never patch or refuse."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
+variable "rule_modes" {
+  description = "The ZONEFIX_RULES setting: modes over the defaults, as in { pod-node-name = \"fix\" }."
+  type        = map(string)
+  default     = {}
+  nullable    = false
+
+  validation {
+    condition     = alltrue([for rule, mode in var.rule_modes : try(contains(local.modes_by_rule[rule], mode), false)])
+    error_message = "rule_modes has an unknown rule, or a mode that its rule lacks. The choices are: ${join("; ", [for rule, modes in local.modes_by_rule : "${rule} = ${join(", ", modes)}"])}."
+  }
+}
+
+variable "token_generations" {
+  description = "One token is generated for each number. All are accepted; the first goes into new configuration."
+  type        = list(number)
+  default     = [1]
+  nullable    = false
+
+  validation {
+    condition     = contains([1, 2], length(var.token_generations))
+    error_message = "token_generations must hold one number, or two during a rotation."
+  }
+
+  validation {
+    condition     = length(distinct(var.token_generations)) == length(var.token_generations)
+    error_message = "token_generations must not repeat a number."
+  }
+
+  validation {
+    condition     = alltrue([for generation in var.token_generations : can(regex("^[1-9][0-9]*$", generation))])
+    error_message = "token_generations must be whole numbers from 1 up."
+  }
+}
+
+variable "allowed_cidrs" {
+  description = "If set, only these ranges, the new cluster and the availability test can call the app."
+  type        = list(string)
+  default     = null
+
+  validation {
+    condition     = alltrue([for cidr in coalesce(var.allowed_cidrs, []) : can(cidrhost(cidr, 0))])
+    error_message = "allowed_cidrs must be ranges such as 203.0.113.7/32."
+  }
+
+  validation {
+    condition     = var.create_cluster || try(length(var.allowed_cidrs) > 0, true)
+    error_message = "An empty allowed_cidrs would shut out your cluster. List its outbound addresses, or leave the variable unset."
+  }
+}
+
+variable "always_ready_instances" {
+  description = "Instances that are kept warm, and billed, at all times."
+  type        = number
+  default     = 2
+  nullable    = false
+
+  validation {
+    condition     = contains(range(2, 11), var.always_ready_instances)
+    error_message = "always_ready_instances must be a whole number from 2, which zone redundancy needs, to 10."
+  }
+}
+
+variable "alert_emails" {
+  description = "Who is told when an alert fires. With none, alerts show only in the portal."
+  type        = set(string)
+  default     = []
+  nullable    = false
+
+  validation {
+    condition     = alltrue([for address in var.alert_emails : can(regex("^[^@\\s,;]+@[^@\\s,;]+\\.[^@\\s,;]+$", address))])
+    error_message = "Each of alert_emails must be one email address."
+  }
+}
+
+variable "tags" {
+  description = "Tags for every resource."
+  type        = map(string)
+  default     = {}
+  nullable    = false
+
+  validation {
+    condition     = alltrue([for key in keys(var.tags) : can(regex("^[^<>%&\\\\?/]{1,128}$", key))])
+    error_message = "A key in tags must have 1 to 128 characters, and none of < > % & \\ ? /."
+  }
+}
