@@ -5,7 +5,7 @@ import sys
 import tomllib
 from pathlib import Path
 
-from tools import toolchain
+from tools import kusto, toolchain
 
 ROOT = Path(__file__).parent.parent
 # Microsoft's worker has no stable interface, and the test's stand-in for the host is written for this one.
@@ -41,6 +41,7 @@ def main() -> None:
     for name in toolchain.TOOLSETS:
         if not name.startswith("python"):
             toolchain.programs(name)
+    kusto.parser()
     function_wheels()
     package_wheels()
 

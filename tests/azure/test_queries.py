@@ -1,0 +1,75 @@
+"""The workbook's and the alerts' queries, as Terraform deploys them, against what the code really exports."""
+
+import json
+
+import pytest
+
+from tests.azure.ingestion import ingesting
+from tests.reviews import body_of
+from tools import kusto
+from tools.prepare import ROOT
+from zonefix_core.policy import Endpoint
+from zonefix_core.samples import pod, split_terms, volume
+from zonefix_function.handlers import Webhook
+
+EVENTS, DECISIONS = (
+    'customEvents | where name == "zonefix.decision"',
+    'customMetrics | where name == "zonefix.decisions"',
+)
+WRONG = {
+    "customEvents | wher name": "Query operator expected.",
+    "customEvents | project nmae": "'nmae'",
+    'customEvents | where name == "zonefix.decisions"': "name = zonefix.decisions",
+    'customMetrics | where name in ("zonefix.starts", "zonefix.stops")': "name = zonefix.stops",
+    'requests | where name == "admit"': "name = admit",
+    f"{EVENTS} | project customDimensions.rules": "dimension rules",
+    f'{DECISIONS} | project customDimensions["namespace"]': "dimension namespace",
+    f'{EVENTS} and tostring(customDimensions.dry_run) == "True"': "dry_run = True",
+    f'{EVENTS} and tostring(customDimensions.outcome) !in ("patched", "fixed")': "outcome = fixed",
+}
+
+
+@pytest.fixture(scope="module")
+def exported():
+    """Rows for every outcome. The host adds a request for each call, named after the function."""
+    with ingesting() as ingestion:
+        for settings in ({}, {"DRY_RUN": "true"}):
+            webhook = Webhook({**ingestion.settings, **settings, "ZONEFIX_RULES": "pod-node-name=deny"})
+            webhook.review(Endpoint.MUTATE, "", body_of(volume(split_terms())))
+            webhook.review(Endpoint.VALIDATE, "", body_of(pod(nodeName="a")))
+            webhook.telemetry.close()
+        return ingestion.rows() + [{"table": "requests", "name": name, "dimensions": {}} for name in Endpoint]
+
+
+@pytest.fixture(scope="module")
+def queries(deployed):
+    workbook = json.loads(deployed["azurerm_application_insights_workbook.this"]["data_json"])
+    panels = [item["content"]["query"] for item in workbook["items"] if "query" in item["content"]]
+    alerts = [values["criteria"][0]["query"] for address, values in deployed.items() if "query_rules" in address]
+    assert sorted(panels + alerts) == sorted(path.read_text() for path in (ROOT / "infra/queries").iterdir())
+    # The workbook fills this in. Nothing would in an alert.
+    return [query.replace("{TimeRange:grain}", "5m") for query in panels] + alerts
+
+
+def mistakes(analysis, exported):
+    names = {value for column, value in analysis.compared if column == "name"}
+    rows = [row for row in exported if row["table"] in analysis.tables and row["name"] in names]
+    seen = {pair for row in rows for pair in row["dimensions"].items()} | {("name", row["name"]) for row in rows}
+    dimensions = {key for row in rows for key in row["dimensions"]}
+    return [
+        *analysis.problems,
+        *(f"dimension {key}" for key in analysis.dimensions if key not in dimensions),
+        *(f"{key} = {value}" for key, value in analysis.compared if (key, value) not in seen),
+    ]
+
+
+def test_every_query_parses_and_names_only_what_is_exported(queries, exported):
+    for query, analysis in zip(queries, kusto.analyse(queries), strict=True):
+        assert mistakes(analysis, exported) == [], query
+        if any(value.startswith("zonefix.decision") for _, value in analysis.compared):
+            assert ["server_dry_run", "false"] in analysis.compared, f"verify would inflate {query}"
+
+
+def test_each_kind_of_mistake_would_be_caught(exported):
+    for (query, expected), analysis in zip(WRONG.items(), kusto.analyse(list(WRONG)), strict=True):
+        assert expected in "\n".join(mistakes(analysis, exported)), query
