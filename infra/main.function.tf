@@ -82,6 +82,9 @@ resource "azurerm_function_app_flex_consumption" "this" {
     ZONEFIX_RULES  = local.rules
     ZONEFIX_TOKENS = "@Microsoft.KeyVault(SecretUri=${azurerm_key_vault_secret.tokens.id})"
 
+    # The host reads a body before we can check its token. This is just over the 7 MiB that we accept.
+    FUNCTIONS_REQUEST_BODY_SIZE_LIMIT = tostring(8 * 1024 * 1024)
+
     # Hands the host's trace context to our events.
     PYTHON_ENABLE_OPENTELEMETRY = "true"
 

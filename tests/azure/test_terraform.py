@@ -2,6 +2,7 @@ import re
 
 from tools.prepare import ROOT
 from zonefix_core.policy import Policy
+from zonefix_core.review import MAX_BYTES
 from zonefix_core.rules import RULES
 from zonefix_function import settings
 
@@ -11,6 +12,7 @@ READ_BY_THE_PLATFORM = {
     "AZUREWEBJOBSSTORAGE",
     "AzureWebJobsStorage__accountName",
     "AzureWebJobsStorage__credential",
+    "FUNCTIONS_REQUEST_BODY_SIZE_LIMIT",
     "PYTHON_ENABLE_OPENTELEMETRY",
 }
 
@@ -60,6 +62,7 @@ def test_the_code_reads_and_accepts_every_setting_of_ours(deployed):
     read = settings.read_settings(environment)
 
     assert set(given) - environment.asked == READ_BY_THE_PLATFORM
+    assert int(given["FUNCTIONS_REQUEST_BODY_SIZE_LIMIT"]) > MAX_BYTES
     assert (read.tokens, read.policy.dry_run, read.policy.modes) == ((tokens,), False, Policy().modes)
 
 
