@@ -13,6 +13,11 @@ from zonefix_cli.errors import FAILED, CommandError
 from zonefix_cli.output import note
 
 COMMANDS = {
+    "explain": "Say why a pod can't start, and what to do.",
+    "scan": "Find the zone risks in a cluster.",
+    "drill": "Say what happens to each workload if a zone fails.",
+    "snapshot": "Print what those commands need of a cluster.",
+    "repair": "Plan and make fixes to existing volumes.",
     "check": "Run the rules on manifests.",
     "webhook-config": "Print the webhook configurations.",
     "verify": "Prove that the API server reaches the webhook.",

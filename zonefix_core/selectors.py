@@ -114,3 +114,12 @@ def with_requirement(terms: Sequence[Term], field: str, requirement: Requirement
     if not terms:
         return [{field: [requirement]}]
     return [{**term} if is_empty(term) else {**term, field: [*(dig(term, field) or ()), requirement]} for term in terms]
+
+
+def label_selector_matches(selector: Mapping[str, Any] | None, labels: Mapping[str, str]) -> bool:
+    """Whether a `labelSelector` picks an object. An absent one picks nothing, and an empty one everything."""
+    return (
+        selector is not None
+        and (selector.get("matchLabels") or {}).items() <= labels.items()
+        and all(satisfies(labels.get(each["key"]), each) for each in selector.get("matchExpressions") or ())
+    )

@@ -1,0 +1,141 @@
+import re
+
+import typer
+
+from zonefix_cli.cluster.source import connect, finish, gaps, load
+from zonefix_cli.diagnosing import print_labelled, shell_for
+from zonefix_cli.errors import CommandError
+from zonefix_cli.findings import SEVERITY_COLOURS, exit_status, subject, tally
+from zonefix_cli.options import (
+    AllNamespaces,
+    Context,
+    DiskFiles,
+    Format,
+    From,
+    KarpenterVersion,
+    Kubeconfig,
+    Namespace,
+    Output,
+    from_environment,
+)
+from zonefix_cli.output import counted, plain, print_json, styled
+from zonefix_core import labels
+from zonefix_core.cluster import kinds
+from zonefix_core.cluster.geography import shown
+from zonefix_core.cluster.scan import Overview, Scan, scan
+from zonefix_core.cluster.state import Cluster
+from zonefix_core.cluster.words import listed
+from zonefix_core.documents import Json
+from zonefix_core.offline import Report
+from zonefix_function.settings import read_policy
+
+_WANTED = (*kinds.PLACEMENT, kinds.WEBHOOKS)
+_CHECKED = (kinds.POD, kinds.VOLUME, kinds.STORAGE_CLASS, kinds.NODE_POOL, kinds.WEBHOOKS)
+_MOST_VARIANTS = 10
+_BEFORE_COMMAND = re.compile(r": (?=(?:kubectl|zonefix|az) )")
+
+
+def run(
+    namespace: Namespace = None,
+    _all: AllNamespaces = False,
+    file: From = None,
+    disks: DiskFiles = None,
+    karpenter_version: KarpenterVersion = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+    output: Output = Format.TEXT,
+) -> None:
+    """Find the zone risks in a cluster.
+
+    It only reads. Exit status 1 means an error or a warning. With -n, a volume counts as being where its claim is.
+    """
+    policy = from_environment(read_policy)
+    cluster = load(_WANTED, connect(file, kubeconfig, context), file, disks, karpenter_version)
+    if not any(map(cluster.knows, _WANTED)) and not cluster.refused:
+        raise CommandError(f"{file}: it has no nodes, pods, workloads, volumes or classes")
+    result = scan(cluster, policy, shell_for(kubeconfig, context, file, disks), namespace)
+    missing = gaps(cluster, _WANTED)
+    if output is Format.JSON:
+        print_json(_document(result) | {"incomplete": missing})
+    else:
+        _print_overview(result.overview, cluster)
+        _print_findings(result.findings)
+        if safe := [each.workload for each in result.vouches if not each.obstacle]:
+            print(f"Can safely take the pod label {labels.ZONAL}=true:")
+            print(*(plain(f"  {each.kind}/{each.name} in {each.namespace}") for each in safe), "", sep="\n")
+        scope = f" in namespace {namespace}" if namespace else ""
+        print(plain(f"{'Incomplete' if missing else 'Done'}: {tally(result.findings)}{scope}."))
+    raise typer.Exit(finish(cluster, _WANTED, exit_status(result.findings)))
+
+
+def _document(result: Scan) -> Json:
+    overview = result.overview
+    return {
+        "cluster": {
+            "nodes": {shown(zone): count for zone, count in overview.nodes.items()},
+            "karpenter": overview.karpenter
+            and {"version": overview.karpenter.name, "assumed": overview.karpenter.assumed},
+            "needs": list(overview.needs),
+        },
+        "findings": [each._asdict() for each in result.findings],
+        "can_be_zonal": [each.workload._asdict() for each in result.vouches if not each.obstacle],
+    }
+
+
+def _print_overview(overview: Overview, cluster: Cluster) -> None:
+    lines = [
+        (
+            "Nodes",
+            ", ".join(f"{count:,} {f'in {zone}' if zone else 'non-zonal'}" for zone, count in overview.nodes.items()),
+        )
+    ]
+    if not cluster.count(kinds.NODE):
+        lines = [("Nodes", "none" if cluster.knows(kinds.NODE) else "unknown")]
+    if karpenter := overview.karpenter:
+        pools = counted(overview.pools, "NodePool") if cluster.knows(kinds.NODE_POOL) else "unknown NodePools"
+        lines.append(("Karpenter", f"{karpenter.name} ({karpenter.source}), {pools}"))
+    else:
+        lines.append(("Karpenter", "not found"))
+    if overview.disk_volumes:
+        checked = f"{overview.recorded_disks:,} checked against Azure's record"
+        hint = "add --disks to check them against Azure's record"
+        lines.append(("Disks", f"{counted(overview.disk_volumes, 'volume')}; {checked if cluster.disks else hint}"))
+    if overview.webhooks is not None:
+        lines.append(("Webhook", listed(overview.webhooks) or "not installed"))
+    needs = [f"{rule}: {why}" for rule, why in overview.needs.items()] or ["no admission rule, as it stands"]
+    lines += [("" if place else "Needs", text) for place, text in enumerate(needs) if cluster.knows(kinds.NODE)]
+    if unseen := [kind.resource for kind in _CHECKED if not cluster.knows(kind)]:
+        lines.append(("Not seen", ", ".join(unseen)))
+    for label, text in lines:
+        print_labelled(label, text, indent=0, width=11)
+    print()
+
+
+def _print_findings(findings: list[Report]) -> None:
+    """One entry for each rule. Within it, objects with the same fault are named together."""
+    groups: dict[tuple[str, str], dict[str, list[Report]]] = {}
+    for each in findings:
+        # A remedy that names its own object is the same remedy; one that doesn't may differ in substance.
+        remedy = "" if each.name in each.remedy.split(": ")[-1] or each.kind == kinds.VOLUME.name else each.remedy
+        groups.setdefault((each.rule, each.severity), {}).setdefault(each.message + remedy, []).append(each)
+    for (rule, severity), variants in groups.items():
+        total = sum(map(len, variants.values()))
+        print(f"{styled(f'{rule} ({severity})', SEVERITY_COLOURS[severity])}  {counted(total, 'finding')}")
+        shown_variants = sorted(variants.values(), key=len, reverse=True)[:_MOST_VARIANTS]
+        for place, alike in enumerate(shown_variants, 1):
+            print_labelled("", listed(map(subject, alike)), width=0)
+            print_labelled("", alike[0].message, indent=4, width=0)
+            if place == len(shown_variants) or shown_variants[place][0].remedy != alike[0].remedy:
+                _print_fix(alike)
+        if rest := total - sum(map(len, shown_variants)):
+            print(f"  and {rest:,} more, which -o json lists")
+        print()
+
+
+def _print_fix(alike: list[Report]) -> None:
+    """Commands get lines of their own, which are never broken."""
+    advice, *command = _BEFORE_COMMAND.split(alike[0].remedy, maxsplit=1)
+    differs = any(each.remedy != alike[0].remedy for each in alike)
+    print_labelled("fix:", advice + (" (here for the first)" * differs + ":" if command else ""), indent=4, width=5)
+    for each in command:
+        print(f"           {styled(each, 'blue')}")

@@ -1,0 +1,35 @@
+import json
+import sys
+
+import typer
+
+from zonefix_cli.cluster.source import connect, finish, load, require
+from zonefix_cli.errors import FINE
+from zonefix_cli.options import AllNamespaces, Context, From, Kubeconfig
+from zonefix_core.cluster import kinds
+from zonefix_core.cluster.state import Cluster
+
+
+def run(kubeconfig: Kubeconfig = None, context: Context = None, file: From = None, _all: AllNamespaces = False) -> None:
+    """Print what explain, scan, drill and repair need to know of a cluster, to use later with --from.
+
+    It holds names, labels and placement rules. It holds no environment variables, arguments, applied manifests or
+    webhook addresses. With --from it cuts a dump down in the same way.
+    """
+    cluster = load(kinds.ALL, connect(file, kubeconfig, context), file)
+    if file is None:
+        require(cluster, kinds.NODE, kinds.POD)
+    _print(cluster)
+    raise typer.Exit(finish(cluster, kinds.ALL, FINE))
+
+
+def _print(cluster: Cluster) -> None:
+    """One object a line, so that grep and diff work on it."""
+    encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+    print(f'{{"apiVersion":"v1","kind":"List","zonefix":{encode(cluster.snapshot_header())},"items":[', end="")
+    separator = "\n"
+    for kind in kinds.ALL:
+        for obj in cluster.all(kind):
+            sys.stdout.write(separator + encode(obj))
+            separator = ",\n"
+    print("\n]}")
