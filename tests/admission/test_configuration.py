@@ -48,6 +48,13 @@ def test_a_relay_gets_its_authority_from_cert_manager():
     }
 
 
+def test_a_token_that_a_service_path_cannot_hold_is_refused():
+    done = zonefix("webhook-config", "--service", "ns/relay", settings={"ZONEFIX_TOKENS": TOKEN.upper()})
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "lower-case" in done.stderr
+    assert TOKEN.upper() not in done.stderr
+
+
 def test_only_the_certificates_of_a_ca_file_are_published(api, tmp_path):
     authority, combined = api.certificates.ca.read_text(), tmp_path / "ca.pem"
     combined.write_text(api.certificates.key.read_text() + authority, encoding="utf-16", newline="\r\n")

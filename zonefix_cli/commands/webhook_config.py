@@ -16,6 +16,7 @@ from zonefix_core.webhook_config import Destination, PodScope, Service, configur
 from zonefix_function.settings import TOKENS, read_policy, read_tokens
 
 _DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
+_PATH_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----")
 
 
@@ -43,6 +44,9 @@ def run(
         raise CommandError("give either --url or --service")
     policy, tokens = from_environment(read_policy), from_environment(read_tokens)
     base = _service(service or "") if url is None else _url(url)
+    if service and tokens and not re.fullmatch(rf"{_PATH_LABEL}(\.{_PATH_LABEL})*", tokens[0]):
+        rule = "only lower-case letters and digits, with any - or . between them"
+        raise CommandError(f"an API server won't call a Service with this token: the first in {TOKENS} may have {rule}")
     destination = Destination(base, tokens[0] if tokens else "", _ca_bundle(ca_file) if ca_file else b"")
     objects = configurations(policy, destination, pods, timeout)
     if output is ManifestFormat.JSON:
