@@ -1,8 +1,9 @@
 """Objects shaped like those of an AKS cluster, for the local control plane."""
 
+import time
 from typing import Any
 
-from tools.control_plane import Json
+from tools.control_plane import ControlPlane, Json
 from zonefix_core import samples
 from zonefix_core.zones import DISK_KEY, STANDARD_KEY, is_zonal
 
@@ -50,6 +51,23 @@ def claim(name: str, volume_name: str, namespace: str = "default") -> Json:
             "volumeName": volume_name,
         },
     }
+
+
+def provision(plane: ControlPlane, volume: Json, namespace: str = "default") -> Json:
+    """Create a claim of the same name and then its volume, as the driver does. Returns the claim, Bound."""
+    wanted = claim(volume["metadata"]["name"], "", namespace)
+    wanted["spec"]["storageClassName"] = "provisioned"  # So that it takes no volume that happens to be Available.
+    created = plane.create(wanted)
+    reference = {key: created["metadata"][key] for key in ("name", "namespace", "uid")}
+    plane.create({**volume, "spec": {**volume["spec"], "claimRef": reference, "storageClassName": "provisioned"}})
+    # The controller's two workers can collide over a new binding, and it then waits 15 s unless the claim changes.
+    for attempt in range(200):
+        if (bound := plane.get(created))["status"]["phase"] == "Bound":
+            return bound
+        time.sleep(0.05)
+        if attempt % 5 == 4:
+            plane.patch(created, {"metadata": {"annotations": {"attempt": str(attempt)}}})
+    raise TimeoutError("the claim was not bound")
 
 
 def pod(name: str, *claims: str, namespace: str = "default", **spec: Any) -> Json:

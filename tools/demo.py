@@ -30,11 +30,9 @@ def show_affinity(volume: Json) -> None:
 
 
 def run_workload(plane: ControlPlane, name: str) -> None:
-    volume = plane.create(aks.volume(name, samples.split_terms()))
-    show_affinity(volume)
-    wait_for(lambda: plane.get(volume)["status"]["phase"] == "Available", "the volume to be available")
-    claim = plane.create(aks.claim(name, name))
-    wait_for(lambda: plane.get(claim)["status"]["phase"] == "Bound", "the claim to bind")
+    volume = aks.volume(name, samples.split_terms())
+    aks.provision(plane, volume)
+    show_affinity(plane.get(volume))
     pod = plane.create(aks.pod(name, name, nodeSelector={STANDARD_KEY: WANTED_ZONE}))
     node: str = wait_for(lambda: plane.get(pod)["spec"].get("nodeName"), "the pod to be scheduled")
     print(f"  A pod held to {WANTED_ZONE} lands on {node}.")
