@@ -6,3 +6,7 @@ ZONAL = "zonefix/zonal"
 PROBE = "zonefix/probe"
 DISK_SKU = "zonefix/disk-sku"
 FIXED = "zonefix/fixed"
+REPAIRED = "zonefix/repaired"
+# On a volume only while it is being repaired, or if that was cut short.
+REPAIRING = "zonefix/repairing"
+RECLAIM_POLICY = "zonefix/reclaim-policy"

@@ -1,0 +1,97 @@
+"""Why a volume must be left alone, and what would free it."""
+
+import json
+
+from zonefix_core import labels
+from zonefix_core.cluster import kinds
+from zonefix_core.cluster.owners import top_owner
+from zonefix_core.cluster.state import Cluster, is_terminating, name_of, namespace_of, phase_of
+from zonefix_core.cluster.words import Shell, Step
+from zonefix_core.documents import Json, dig
+
+POLICY = "persistentVolumeReclaimPolicy"
+_SCALABLE = ("Deployment", "ReplicaSet", "ReplicationController", "Rollout", "StatefulSet")
+
+
+def annotations_of(obj: Json) -> dict[str, str]:
+    return obj["metadata"].get("annotations") or {}
+
+
+def claim_namespace(volume: Json) -> str:
+    return dig(volume, "spec", "claimRef", "namespace") or ""
+
+
+def claim_of(volume: Json, cluster: Cluster) -> Json | None:
+    """The very claim that a volume is bound to, not another of the same name."""
+    reference = dig(volume, "spec", "claimRef") or {}
+    claim = cluster.get(kinds.CLAIM, reference.get("name", ""), reference.get("namespace", ""))
+    return claim if claim and claim["metadata"].get("uid") == reference.get("uid") else None
+
+
+def attachments_of(volume: Json, cluster: Cluster) -> list[Json]:
+    name = name_of(volume)
+    return [
+        each for each in cluster.all(kinds.ATTACHMENT) if dig(each, "spec", "source", "persistentVolumeName") == name
+    ]
+
+
+def leftovers(volume: Json, shell: Shell) -> str:
+    """What an unfinished repair has left on a volume. Its journal may be lost, so this needs none."""
+    marks = annotations_of(volume)
+    policy = marks.get(labels.RECLAIM_POLICY)
+    if policy is None and labels.REPAIRING not in marks:
+        return ""
+    name, held = name_of(volume), labels.REPAIRING in marks
+    story = "a repair was stopped"
+    if held:
+        story = "another repair has it; let that end, or run it again with its journal. If that journal is lost"
+    release = shell.kubectl("annotate", "pv", name, f"{labels.REPAIRING}-", f"{labels.RECLAIM_POLICY}-")
+    if held and is_terminating(volume):
+        return f"{story}, save the volume now with {shell.kubectl('get', 'pv', name, '-o', 'yaml')}"
+    if policy is None:
+        return str(Step(f"{story}, release it", (release,)))
+    story += f": its reclaim policy was {policy} and is still Retain"
+    if phase_of(volume) in ("Released", "Failed") or is_terminating(volume):
+        return str(Step(f"{story}, so its disk is kept until you delete it. To acknowledge this", (release,)))
+    restore = shell.kubectl("patch", "pv", name, "-p", json.dumps({"spec": {POLICY: policy}}, separators=(",", ":")))
+    return str(Step(f"{story}. Once it is Bound to the right claim, restore that", (restore, release)))
+
+
+def against_replacing(volume: Json, cluster: Cluster, shell: Shell) -> str:
+    if is_terminating(volume):
+        return "it is being deleted"
+    if phase_of(volume) in ("Released", "Failed"):
+        return f"it is {phase_of(volume)}"
+    for pod in cluster.pods_using(volume):
+        if pod["spec"].get("nodeName"):
+            return str(_freeing(pod, cluster, shell))
+    for attachment in attachments_of(volume, cluster):
+        wait = shell.kubectl("wait", "--for=delete", "--timeout=10m", f"volumeattachment/{name_of(attachment)}")
+        return str(
+            Step(f"it is attached to node {dig(attachment, 'spec', 'nodeName')}; wait for it to detach", (wait,))
+        )
+    if dig(volume, "spec", "claimRef", "uid") and cluster.knows(kinds.CLAIM):
+        claim = claim_of(volume, cluster)
+        if claim is None or is_terminating(claim):
+            return "its claim is gone, or is being deleted"
+        if phase_of(claim) != "Bound" or dig(claim, "spec", "volumeName") != name_of(volume):
+            return f"its claim {name_of(claim)} is not Bound to it"
+        if any(each["kind"] == "PersistentVolume" for each in claim["metadata"].get("ownerReferences", ())):
+            return f"it owns its claim {name_of(claim)}, which would be garbage-collected with it"
+    return ""
+
+
+def _freeing(pod: Json, cluster: Cluster, shell: Shell) -> Step:
+    owner, namespace = top_owner(cluster, pod), namespace_of(pod)
+    in_use = f"pod {name_of(pod)} uses it"
+    target = f"{owner.kind.lower()}/{owner.name}"
+    if owner.kind in _SCALABLE:
+        scale = shell.kubectl("scale", target, "--replicas=0", namespace=namespace)
+        caution = " (first make sure that its persistentVolumeClaimRetentionPolicy has whenScaled: Retain)"
+        return Step(f"{in_use}; scale down first{caution if owner.kind == 'StatefulSet' else ''}", (scale,))
+    if owner.kind == "Pod" and not any("ephemeral" in each for each in pod["spec"].get("volumes", ())):
+        return Step(
+            f"{in_use}; save its manifest, then free it", (shell.kubectl("delete", target, namespace=namespace),)
+        )
+    look = shell.kubectl("get", target, "-o", "yaml", namespace=namespace)
+    return Step(f"{in_use}; let {owner.kind} {owner.name} finish, or stop it. To see it", (look,))
