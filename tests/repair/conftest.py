@@ -1,0 +1,61 @@
+import json
+import ssl
+import threading
+
+import pytest
+import urllib3
+
+from tests.repair.lab import Lab
+from tools import aks
+from tools.control_plane import control_plane
+from tools.processes import wait_for
+from zonefix_cli.repair import executor
+
+
+@pytest.fixture(scope="package")
+def cluster():
+    with control_plane() as plane:
+        for zone in aks.ZONES:
+            plane.create(aks.node(f"node-{zone}", zone))
+        yield plane
+
+
+@pytest.fixture(scope="package")
+def history(cluster):
+    """Every state that any volume has been in, from a watch."""
+    seen = []
+    pool = urllib3.PoolManager(ssl_context=ssl.create_default_context(cafile=cluster.certificates.ca))
+    url = f"{cluster.url}/api/v1/persistentvolumes?watch=1&resourceVersion=0&timeoutSeconds=3600"
+    stream = pool.request("GET", url, headers={"Authorization": f"Bearer {cluster.token}"}, preload_content=False)
+
+    def watch():
+        rest = b""
+        try:
+            for chunk in stream.read_chunked():
+                *lines, rest = (rest + chunk).split(b"\n")
+                seen.extend(json.loads(line)["object"] for line in lines)
+        except urllib3.exceptions.HTTPError:
+            pass  # The API server has been stopped.
+
+    threading.Thread(target=watch, daemon=True).start()
+    return seen
+
+
+@pytest.fixture
+def lab(cluster, history, tmp_path, monkeypatch, capsys):
+    """Whatever else a test shows, no volume was ever Released, or being deleted, while its policy was Delete."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(executor, "_RETRY_PAUSES", (0,))
+    start = len(history)
+    laboratory = Lab(cluster, tmp_path, monkeypatch, capsys)
+    yield laboratory
+
+    last = cluster.create(aks.volume(laboratory.new_name(), None, csi=None, local=None, hostPath={"path": "/"}))
+    wait_for(lambda: any(each["metadata"]["uid"] == last["metadata"]["uid"] for each in history[start:]), "the watch")
+    endangered = [
+        each["metadata"]["name"]
+        for each in history[start:]
+        if each["spec"]["persistentVolumeReclaimPolicy"] == "Delete"
+        and (each["status"]["phase"] in ("Released", "Failed") or "deletionTimestamp" in each["metadata"])
+    ]
+    assert endangered == []

@@ -1,0 +1,1 @@
+"""Carrying out repairs. This is the only part of zonefix that changes stored objects."""
