@@ -46,6 +46,8 @@ class Checker:
                     self._check_file(file)
                 except FileError as error:
                     self.errors.append(error)
+                except MemoryError:
+                    self.errors.append(FileError(display_name(file), None, "ran out of memory"))
 
     def _files(self, path: str) -> Iterator[str]:
         if path == STDIN or not os.path.isdir(path):  # noqa: PTH112 (unlike Path.is_dir, it never raises)

@@ -34,14 +34,15 @@ def read_text(path: str, max_bytes: int) -> str:
     name, data = display_name(path), bytearray()
     try:
         with sys.stdin.buffer if path == STDIN else Path(path).open("rb") as file:
+            size = 0 if path == STDIN else Path(path).stat().st_size
             # In pieces, since one read would reserve the whole limit, and a pipe has no size to ask for.
-            while len(data) <= max_bytes and (piece := file.read(MIB)):
+            while max(size, len(data)) <= max_bytes and (piece := file.read(MIB)):
                 data += piece
     except OSError as error:
         raise FileError(name, None, error.strerror or "can't be read") from None
     except ValueError:
         raise FileError(name, None, "can't be read, or was given twice") from None
-    if len(data) > max_bytes:
+    if max(size, len(data)) > max_bytes:
         raise FileError(name, None, f"larger than the limit of {max_bytes // MIB:,} MiB")
     return decode(data, name)
 
