@@ -2,6 +2,7 @@
 
 import json
 import re
+import ssl
 import time
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -71,7 +72,9 @@ class Client:
     ) -> Reply:
         """Any answer but a refused login is returned, whatever its status."""
         headers = {"Accept": "application/json", "Content-Type": content_type, "User-Agent": "zonefix"}
-        headers |= {each["key"]: each["value"] for each in self._configuration.auth_settings().values()}
+        headers |= {each["key"]: each["value"].strip() for each in self._configuration.auth_settings().values()}
+        if not all(value.isascii() and value.isprintable() for value in headers.values()):
+            raise CommandError("the login's token has a line break or another stray character; log in again")
         started = time.perf_counter()
         try:
             response = self._pool.request(
@@ -96,6 +99,8 @@ class Client:
             if response.status < 300:
                 raise NoReplyError(f"{self.server} did not answer as a Kubernetes API server does")
             reply = {}
+        if response.status == 403 and 'User "system:anonymous"' in str(reply.get("message")):
+            raise ApiError(401, f"the kubeconfig has no credentials for the cluster at {self.server}; log in again")
         quoted = _WARNING.findall(response.headers.get("Warning", ""))
         return Reply(response.status, reply, [re.sub(r"\\(.)", r"\1", each) for each in quoted], seconds)
 
@@ -143,4 +148,6 @@ def network_cause(error: BaseException) -> str:
         if (cause := next((each for each in inner if isinstance(each, BaseException)), None)) is None:
             return "timed out" if isinstance(error, urllib3.exceptions.TimeoutError) else type(error).__name__
         error = cause
+    if isinstance(error, ssl.SSLError) and "PEM lib" in str(error):
+        return "the kubeconfig's client certificate or key can't be read"
     return getattr(error, "verify_message", None) or getattr(error, "strerror", None) or str(error)

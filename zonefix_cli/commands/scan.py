@@ -2,7 +2,7 @@ import re
 
 import typer
 
-from zonefix_cli.cluster.source import connect, finish, gaps, load
+from zonefix_cli.cluster.source import connect, finish, gaps, load, require
 from zonefix_cli.diagnosing import print_labelled, shell_for
 from zonefix_cli.errors import CommandError
 from zonefix_cli.findings import SEVERITY_COLOURS, exit_status, subject, tally
@@ -51,7 +51,9 @@ def run(
     """
     policy = from_environment(read_policy)
     cluster = load(_WANTED, connect(file, kubeconfig, context), file, disks, karpenter_version)
-    if not any(map(cluster.knows, _WANTED)) and not cluster.refused:
+    if not any(map(cluster.knows, (kinds.NODE, *kinds.WORKLOADS, *_CHECKED[:3]))):
+        if cluster.refused:
+            require(cluster, kinds.NODE)
         raise CommandError(f"{file}: it has no nodes, pods, workloads, volumes or classes")
     result = scan(cluster, policy, shell_for(kubeconfig, context, file, disks), namespace)
     missing = gaps(cluster, _WANTED)

@@ -4,7 +4,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from zonefix_core.cluster import room
+from zonefix_core.cluster import kinds, room
 from zonefix_core.cluster.geography import NON_ZONAL, in_order, named_zones
 from zonefix_core.cluster.owners import Owner, top_owner
 from zonefix_core.cluster.placement import Model, Placement
@@ -107,12 +107,22 @@ class Case(Placement):
     def change_spec(self, change: str) -> Step:
         """The step of changing the pod's spec, wherever that comes from."""
         if self.owner.kind in ("Pod", "Job"):  # Their placement is immutable.
-            advice = f"{change}, and create the {self.owner.kind} again; start from its manifest"
+            advice = f"{change}; a {self.owner.kind} can't be changed like that, so create it again from its manifest"
             return Step(advice, (self.kubectl("get", self.target, "-o", "yaml"),))
-        advice = f"{change} in {self.owner.kind} {self.owner.name}, which restarts its pods"
-        if self.owner.kind == "StatefulSet":  # Its rollout waits for the stuck pod.
-            advice += " (then delete this pod, which the rollout would wait for)"
+        advice = f"in {self.owner.kind} {self.owner.name}, {change}; that restarts its pods"
+        if self.owner.kind == "StatefulSet":
+            advice += ", but you must delete a Pending one, or the rollout waits for it"
         return Step(advice, (self.kubectl("edit", self.target),))
+
+    def unless_pools_lack(self, verdict: Verdict) -> Verdict:
+        """For a verdict that a NodePool could overturn."""
+        if not self.cluster.lacks(kinds.NODE_POOL):
+            return verdict
+        why = self.cluster.why_unknown(kinds.NODE_POOL)
+        step = Step("look at the NodePools", (self.shell.kubectl("get", "nodepools", "-o", "yaml"),))
+        return Verdict(
+            Cause.UNKNOWN, f"{verdict.message}; whether Karpenter can add a node is unknown, since {why}", step
+        )
 
     def usable_only(self, need: Need) -> str:
         sku = f" ({need.sku})" if need.sku else ""

@@ -5,13 +5,15 @@ import re
 
 from zonefix_core.cluster import kinds
 from zonefix_core.cluster.case import Case, Cause, Verdict
-from zonefix_core.cluster.geography import NON_ZONAL, in_order, named_zones, shown
+from zonefix_core.cluster.geography import NON_ZONAL, in_order, named_zones
 from zonefix_core.cluster.pins import reopen
 from zonefix_core.cluster.places import Mask, union
 from zonefix_core.cluster.storage import Need
 from zonefix_core.cluster.words import Step, listed, located, zones_listed
 from zonefix_core.documents import dig
-from zonefix_core.zones import STANDARD_KEY
+from zonefix_core.selectors import expressions
+from zonefix_core.views import Term
+from zonefix_core.zones import STANDARD_KEY, ZONE_KEYS
 
 
 def volumes_in_different_zones(case: Case) -> Verdict | None:
@@ -44,7 +46,7 @@ def nonzonal_mismatch(case: Case) -> Verdict | None:
     is_non_zonal = NON_ZONAL in case.disk_zones
     same_kind = places.non_zonal if is_non_zonal else ~places.non_zonal
     considered = case.open & places.existing or case.open & ~(same_kind if is_non_zonal else 0)
-    if not considered or considered & same_kind:
+    if not considered or considered & same_kind or not case.cluster.knows(kinds.NODE):
         return None
     # Where only the pod's own zone requirement is in the way, the next cause says so.
     offers = case.open if case.own_zones & case.disk_zones else places.working & case.tolerated
@@ -55,7 +57,7 @@ def nonzonal_mismatch(case: Case) -> Verdict | None:
         message += f", and Karpenter {places.karpenter.name} can't match a non-zonal disk to a NodePool (1.14 can)"
     elif places.pools:
         message += ", and no NodePool can add one that suits it"
-    return _unless_pools_lack(case, Verdict(Cause.NONZONAL_MISMATCH, message, _get_a_node(case, need)))
+    return case.unless_pools_lack(Verdict(Cause.NONZONAL_MISMATCH, message, _get_a_node(case, need)))
 
 
 def pod_excludes_disk_zone(case: Case) -> Verdict | None:
@@ -72,7 +74,7 @@ def pod_excludes_disk_zone(case: Case) -> Verdict | None:
 
 def karpenter_first_term(case: Case) -> Verdict | None:
     places = case.places
-    if places.karpenter.reads_all_terms:
+    if places.karpenter.reads_all_terms or not case.cluster.knows(kinds.NODE):
         return None
     allowed = case.open & case.by_spreads() & case.by_neighbours()
     would_do = allowed & places.launchable & case.by_every_term() & case.attachable
@@ -89,11 +91,16 @@ def karpenter_first_term(case: Case) -> Verdict | None:
 
 def no_node_in_disk_zone(case: Case) -> Verdict | None:
     places, need = case.places, case.tightest
-    if need is None or not places.nodes:
+    keeps_to_zones = not case.own_zones.issuperset(places.geography.zones)
+    if need is None and keeps_to_zones:  # A ZRS disk, in a pod that chooses among its zones.
+        need = next((each for each in case.needs.found if each.zone_terms), None)
+    if need is None or not case.cluster.knows(kinds.NODE):
         return None
     there = case.open & case.by_disks
     allows_every_zone = places.geography.zones and case.disk_zones.issuperset(places.geography.zones)
-    if case.can_take(there) or (allows_every_zone and not case.open) or (there and not case.fits(case.open)):
+    if case.can_take(there) or (there and not case.fits(case.open)):
+        return None
+    if allows_every_zone and not case.open and not keeps_to_zones:
         return None
     in_zones = _in_disk_zones(case)
     closed = case.closed_nodes(in_zones)
@@ -102,29 +109,25 @@ def no_node_in_disk_zone(case: Case) -> Verdict | None:
     else:
         nodes = listed(_nodes_that(names, why) for why, names in closed.items()) or "the cluster has no node there"
     message = f"{case.usable_only(need)}, but {nodes}"
+    if _wanted_zones(case) != case.disk_zones:
+        message = f"{need} and the pod's selectors together allow only {zones_listed(_wanted_zones(case))}, but {nodes}"
     if idle := case.idle_pools(in_zones):
         message += ", and " + listed(f"NodePool {name} {why}" for name, why in idle.items())
     elif places.pools:
         message += ", and no NodePool can add one"
-    return _unless_pools_lack(case, Verdict(Cause.NO_NODE_IN_DISK_ZONE, message, _get_a_node(case, need)))
+    return case.unless_pools_lack(Verdict(Cause.NO_NODE_IN_DISK_ZONE, message, _get_a_node(case, need)))
 
 
 def _nodes_that(names: list[str], why: str) -> str:
     return f"node {names[0]} there {why}" if len(names) == 1 else f"each of {len(names):,} nodes there {why}"
 
 
+def _wanted_zones(case: Case) -> set[str]:
+    return case.disk_zones & case.own_zones or case.disk_zones
+
+
 def _in_disk_zones(case: Case) -> Mask:
-    return union(map(case.places.in_zone, case.disk_zones))
-
-
-def _unless_pools_lack(case: Case, verdict: Verdict) -> Verdict:
-    if not case.cluster.lacks(kinds.NODE_POOL):
-        return verdict
-    why = case.cluster.why_unknown(kinds.NODE_POOL)
-    message = f"{verdict.message}; whether Karpenter can add a node is unknown, since {why}"
-    return Verdict(
-        Cause.UNKNOWN, message, Step("look at the NodePools", (case.shell.kubectl("get", "nodepools", "-o", "yaml"),))
-    )
+    return union(map(case.places.in_zone, _wanted_zones(case)))
 
 
 def _rewrite(case: Case, need: Need, change: str) -> Step:
@@ -153,7 +156,7 @@ def _get_a_node(case: Case, need: Need) -> Step:
     if idle := case.idle_pools(in_zones):
         name = next(iter(idle))
         return Step(f"NodePool {name} {idle[name]}; see to that", (shell.kubectl("describe", "nodepool", name),))
-    real = in_order(case.disk_zones & {*places.geography.zones, NON_ZONAL})
+    real = in_order(_wanted_zones(case) & {*places.geography.zones, NON_ZONAL})
     if not real or "" in case.closed_nodes(in_zones):
         if need.noun != "volume":
             return _rewrite(case, need, "name this cluster's zones")
@@ -164,27 +167,33 @@ def _get_a_node(case: Case, need: Need) -> Step:
 
 
 def _widen_a_pool(case: Case, zone: str) -> Step | None:
-    karpenter = case.places.karpenter
-    if zone == NON_ZONAL and not karpenter.reads_empty_as_non_zonal:
+    if zone == NON_ZONAL:  # That would send other pods outside the zones too.
         return None
-    for offer in case.places.offers_in(case.open):
+    places = case.places
+    suited = places.working & case.tolerated & places.selected(_without_zones(case.terms))
+    for offer in places.offers_in(0 if case.names_hosts else suited):
         requirements = dig(offer.pool, "spec", "template", "spec", "requirements") or ()
         for index, each in enumerate(requirements):
             if (each["key"], each["operator"]) == (STANDARD_KEY, "In") and zone not in each.get("values", ()):
                 path = f"/spec/template/spec/requirements/{index}"
                 patch = [
                     {"op": "test", "path": f"{path}/key", "value": STANDARD_KEY},
-                    {"op": "add", "path": f"{path}/values/-", "value": zone or karpenter.non_zonal},
+                    {"op": "add", "path": f"{path}/values/-", "value": zone},
                 ]
                 text = json.dumps(patch, separators=(",", ":"))
                 command = case.shell.kubectl("patch", "nodepool", offer.name, "--type=json", "-p", text)
-                return Step(f"let NodePool {offer.name} launch {located([zone])}", (command,))
+                return Step(f"let NodePool {offer.name} launch in {zone}", (command,))
     return None
+
+
+def _without_zones(terms: list[Term]) -> list[Term]:
+    rest = [[each for each in expressions(term) if each.get("key") not in ZONE_KEYS] for term in terms]
+    return [{"matchExpressions": each} for each in rest] if all(rest) else []
 
 
 def _add_a_pool(zone: str) -> Step:
     number = re.sub(r"[^0-9]", "", zone.rpartition("-")[2])
     place = f"--name zone{number} --zones {number}" if number else "--name nonzonal"
     command = f'az aks nodepool add --resource-group "$RG" --cluster-name "$CLUSTER" {place} --node-count 1'
-    what = f"a node in {zone}" if zone else f"a {shown(zone)} node"
+    what = f"a node in {zone}" if zone else "a non-zonal node (hard zone spreads will count it as a zone)"
     return Step(f"add {what}, with any labels that the pod selects (set RG and CLUSTER first)", (command,))

@@ -1,5 +1,6 @@
 """What happens to each workload when a zone fails."""
 
+from collections.abc import Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -102,7 +103,9 @@ def drill(cluster: Cluster, zone: str) -> Drill:
     return Drill(
         zone,
         (places.failed & places.existing).bit_count(),
-        sorted(map(_fate, workloads), key=lambda fate: (rank[fate.outcome], not fate.loses_majority)),
+        sorted(
+            map(_fate, workloads), key=lambda fate: (rank[fate.outcome], not fate.loses_majority, *fate.workload[1:])
+        ),
         room.summed(room.requests(each.placement.pod) for each in moved),
         room.summed({name: max(amount, 0) for name, amount in left.items()} for left in spare),
         bool(usable & places.launchable),
@@ -161,8 +164,7 @@ def _fate(workload: _Workload) -> Fate:
 
     if certain:
         outcome = Outcome.DEGRADED if surviving else Outcome.DOWN
-        causes = dict.fromkeys(map(_why_stuck, certain))
-        reasons = [f"{len(certain)} can't restart: {listed(causes)}", *doubts[:1]]
+        reasons = [*_why_all_stuck(certain), *doubts[:1]]
     elif doubts:
         outcome, reasons = Outcome.UNKNOWN, doubts[:1]
     elif lost:
@@ -219,14 +221,24 @@ def _held_by(placement: Placement) -> Need | None:
     return None
 
 
+def _why_all_stuck(stuck: list[_Lost]) -> Iterator[str]:
+    by_reason: dict[str, list[_Lost]] = {}
+    for each in stuck:
+        by_reason.setdefault(_why_stuck(each), []).append(each)
+    for reason, (first, *others) in by_reason.items():
+        need = None if first.fixed else _held_by(first.placement)
+        example = f" ({need.name}{', ...' * bool(others)})" if need else ""
+        yield f"{1 + len(others):,} can't restart: {reason}{example}"
+
+
 def _why_stuck(lost: _Lost) -> str:
     placement, places = lost.placement, lost.placement.places
     if lost.fixed or placement.needs.blockers:
         return lost.fixed or placement.needs.blockers[0]
     if need := _held_by(placement):
         if need.disk and need.disk.is_zrs:
-            return f"{need} is held to this zone although its disk is ZRS (see zonefix repair)"
-        return f"{need} is only in this zone"
+            return "its disk is ZRS, but until zonefix repair widens its volume it is held to this zone"
+        return "its class allows only this zone" if need.noun == "claim" else "its disk is only in this zone"
     if not placement.open:
         return "no node or NodePool elsewhere meets its selectors and tolerations"
     usable = placement.open & placement.by_volumes & placement.attachable
@@ -239,7 +251,8 @@ def _why_stuck(lost: _Lost) -> str:
             dead = [domain for domain, mask in places.domains(spread.key).items() if mask & places.failed]
             if not usable & spread.allows(without=dead):
                 if usable & spread.allows(without=(phantoms := placement.phantoms(spread))):
-                    return f"its spread counts {listed(map(quote, phantoms))}, where it can't run"
+                    names = ["the failed zone" if each in dead else quote(each) for each in phantoms]
+                    return f"its spread counts {listed(names)}, where it can't run"
                 return f"its spread over {spread.key} allows no more"
             if len(spread.domains.scheduler.difference(dead)) < spread.min_domains:
                 return f"its spread has minDomains: {spread.min_domains}, so it still counts the failed zone"

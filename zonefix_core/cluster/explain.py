@@ -93,7 +93,8 @@ def _no_clash(case: Case) -> Verdict:
         return Verdict(
             Cause.NOT_ZONE_RELATED, message, Step("see what its claims wait for", (case.kubectl("describe", "pvc"),))
         )
-    return Verdict(Cause.NOT_ZONE_RELATED, message, Step("read the pod's events", describe))
+    verdict = Verdict(Cause.NOT_ZONE_RELATED, message, Step("read the pod's events", describe))
+    return verdict if held or case.fits(candidates) else case.unless_pools_lack(verdict)
 
 
 def _other_reasons(case: Case) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Which zones exist, and which of them a selector allows, whether or not a node is there."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 
 from zonefix_core.cluster import kinds
 from zonefix_core.cluster.state import Cluster, labels_of
@@ -43,7 +44,8 @@ class Geography:
         nodes = [labels_of(node) for node in cluster.all(kinds.NODE)]
         occupied = {zone_of(labels) for labels in nodes} - {NON_ZONAL}
         regions = [labels.get(REGION_KEY, "") for labels in nodes] + [_region(zone) for zone in sorted(occupied)]
-        self.region = next(filter(None, regions), "")
+        named = (_region(zone) for zones in _named(cluster) for zone in sorted(zones))  # For want of any node.
+        self.region = next(filter(None, chain(regions, named)), "")
         seen = occupied | {disk.zone for disk in cluster.disks if disk.zone and disk.location == self.region}
         # A region that has zones has at least three. A fourth is taken to exist only on evidence.
         usual = {f"{self.region}-{number}" for number in (1, 2, 3)}

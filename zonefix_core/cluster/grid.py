@@ -47,11 +47,11 @@ def _rows(case: Case, zones: list[str]) -> Iterator[Row]:
         return Row(label, [Cell(not there or bool(there & mask)) for there in considered])
 
     for need in case.needs.found:
-        stale = case.model.storage.stale_keys(need)
-        if places.nodes and stale and all(stale):
-            yield among(f"{need} (stale key)", ())
-        else:
-            yield among(f"{need}{'' if need.zone_terms else ' (no affinity)'}", case.declared_zones(need))
+        yield among(
+            f"{need}{' (no affinity)' * (need.noun == 'volume' and not need.zone_terms)}", case.declared_zones(need)
+        )
+        if places.nodes and (stale := case.model.storage.stale_keys(need)) and all(stale):
+            yield among("  nodes with its label key", ())
         if need.selected != need.allows and not places.karpenter.reads_all_terms and len(need.terms) > 1:
             yield among("  as Karpenter reads it", places.geography.allowed(need.terms[:1], zones))
         if need.disk:

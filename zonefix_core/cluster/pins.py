@@ -32,7 +32,7 @@ def disk_zone_mismatch(case: Case) -> Verdict | None:
         if (disk := need.disk) and not places.attachable(disk) >> place & 1:
             message = (
                 f"it is on node {case.node_name}, which is {located([places.zones[place]], 'non-zonal')}, "
-                f"but by Azure's record the {disk.sku} disk of {need} is {disk.where} and can't attach there"
+                f"but by Azure's record {need} is a {disk.sku} disk, {disk.where}, and can't attach there"
             )
             if need.noun == "volume":
                 advice = "give the volume its disk's affinity, and then delete the pod; this prints the plan"
@@ -63,7 +63,9 @@ def named_node(case: Case) -> Verdict | None:
     untouched = condition(case.pod, "PodScheduled").get("status") != "True"
     if place is not None and untouched and (why := case.why_closed(place)) and not case.open >> place & 1:
         message = f"nodeName pins it to node {node}, which has not started it and {why}"
-        return Verdict(Cause.PINNED_NODE, message, reopen(case, node, why))
+        # Lifting a cordon would not help, since only the scheduler heeds one.
+        step = Step("see whether its kubelet is working", (case.shell.kubectl("describe", "node", node),))
+        return Verdict(Cause.PINNED_NODE, message, step)
     return None
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from zonefix_core.cluster import room
+from zonefix_core.cluster.geography import NON_ZONAL
 from zonefix_core.cluster.places import Mask, Places, bits, union, untolerated
 from zonefix_core.cluster.pools import phantom_zones
 from zonefix_core.cluster.residents import Residents, neighbour_terms
@@ -21,7 +22,7 @@ from zonefix_core.selectors import (
     satisfies,
 )
 from zonefix_core.views import Term
-from zonefix_core.zones import STANDARD_KEY
+from zonefix_core.zones import STANDARD_KEY, ZONE_KEYS
 
 
 class Model:
@@ -33,6 +34,7 @@ class Model:
         self.storage = Storage(cluster, self.places)
         self._free: dict[int, room.Amounts | None] = {}
         self._domains: dict[object, Domains] = {}
+        self._in_zones: dict[str, Mask] = {}
 
     @cached_property
     def residents(self) -> Residents:
@@ -50,6 +52,15 @@ class Model:
         return [
             (zone, pool) for pool in places.pools for zone in phantom_zones(pool, places.geography, places.karpenter)
         ]
+
+    def in_zones_of(self, terms: list[Term]) -> Mask:
+        """The places in the zones that terms allow, whatever else they ask for."""
+        if (key := repr(terms)) not in self._in_zones:
+            geography = self.places.geography
+            self._in_zones[key] = union(
+                map(self.places.in_zone, geography.allowed(terms, (*geography.zones, NON_ZONAL)))
+            )
+        return self._in_zones[key]
 
     def domains(self, key: str, counted: Mask, unreal: frozenset[str]) -> Domains:
         if (key, counted, unreal) not in self._domains:
@@ -78,8 +89,7 @@ class Placement:
         self.terms = own_terms(pod)
         self.selected = places.selected(self.terms)
         if self.terms and places.offers:
-            by_host = HOSTNAME_KEY in keys_of(self.terms) or any(map(fields, self.terms))
-            self.selected &= places.existing if by_host else places.understood(self.terms)
+            self.selected &= places.existing if self.names_hosts else places.understood(self.terms)
         self.tolerations: list[Json] = pod["spec"].get("tolerations", [])
         self.tolerated, uncordoned = places.tolerated(self.tolerations)
         # Ready, not cordoned, tolerated and selected.
@@ -90,6 +100,11 @@ class Placement:
             self.by_volumes &= need.allows
             if need.disk:
                 self.attachable &= places.attachable(need.disk)
+
+    @property
+    def names_hosts(self) -> bool:
+        """Karpenter launches nothing for such a pod."""
+        return HOSTNAME_KEY in keys_of(self.terms) or any(map(fields, self.terms))
 
     def candidates(self) -> Mask:
         """The nodes that kube-scheduler would accept if they had room, and the offers that Karpenter would take."""
@@ -133,7 +148,9 @@ class Placement:
     def _spread(self, constraint: Json, counted: Mask) -> Spread:
         key, namespace, labels = constraint["topologyKey"], namespace_of(self.pod), labels_of(self.pod)
         if constraint.get("nodeAffinityPolicy") != "Ignore":
-            counted &= self.selected
+            offers = self.places.launchable if key in ZONE_KEYS else 0
+            # Karpenter counts the zones of every NodePool, even of one that the pod doesn't select.
+            counted &= self.selected | (offers and offers & self.model.in_zones_of(self.terms))
         if constraint.get("nodeTaintsPolicy") == "Honor":
             counted &= self.tolerated
         selector = constraint.get("labelSelector")

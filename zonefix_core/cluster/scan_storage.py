@@ -69,7 +69,12 @@ def _reach(model: Model, need: Need, zones: set[str], shell: Shell) -> Iterator[
             message, severity = "it has no affinity, which is harmless while its disk is ZRS", "info"
         else:
             known = f"its {disk.sku} disk is {disk.where}" if disk else "its disk may attach in only one zone"
-            message, severity = f"it has no affinity, so its pod may go anywhere, but {known}", ""
+            freedom = (
+                "only its labels hold its pod, and Karpenter ignores those"
+                if need.zone_terms
+                else "its pod may go anywhere"
+            )
+            message, severity = f"it has no affinity, so {freedom}, but {known}", ""
         yield report(scan_rules.PV_NO_AFFINITY, message, "give it its disk's affinity", severity)
         return
 
@@ -92,7 +97,8 @@ def _reach(model: Model, need: Need, zones: set[str], shell: Shell) -> Iterator[
         )
     reachable = need.selected & places.understood(need.terms)
     if not reachable and not (stale and all(stale)) and not model.cluster.lacks(kinds.NODE_POOL):
-        message = f"it can be used only {located(zones)}, and no node or NodePool matches it"
+        wants = f"can be used only {located(zones)}" if zones else "asks for a zone label that no AKS node has"
+        message = f"it {wants}, and no node or NodePool matches it"
         yield report(scan_rules.PV_NO_NODE, message, "add a node there, or check it against its disk", unused)
 
 

@@ -48,8 +48,6 @@ class _Workload(NamedTuple):
 
 def scan_workloads(model: Model, policy: Policy, shell: Shell, vouches: list[Vouch]) -> Iterator[Report]:
     for workload in _workloads(model.cluster):
-        spec = (workload.obj if workload.obj["kind"] == "Pod" else template_of(workload.obj)).get("spec", {})
-        has_spread = "topologySpreadConstraints" in spec
         for rule, finding in offline.findings(workload.obj, policy):
             if rule is pod_spread_nonzonal.RULE and not finding.edits and model.places.nodes:
                 vouches.append(vouch := Vouch(workload.owner, _obstacle(model, workload)))
@@ -57,7 +55,7 @@ def scan_workloads(model: Model, policy: Policy, shell: Shell, vouches: list[Vou
             yield Report(rule.id, rule.severity, *workload.owner, finding.message, finding.remedy or rule.remedy)
         if workload.owner.kind not in _NOT_REPLICAS:
             yield from _one_zone(model, workload)
-        if has_spread and model.places.nodes and workload.owner.kind != "DaemonSet":
+        if model.places.nodes and workload.owner.kind != "DaemonSet":
             yield from _phantoms(model, workload, shell)
 
 
@@ -104,23 +102,23 @@ def _one_zone(model: Model, workload: _Workload) -> Iterator[Report]:
 
 
 def _phantoms(model: Model, workload: _Workload, shell: Shell) -> Iterator[Report]:
-    sample = workload.sample
+    sample, lacks_pools = workload.sample, model.cluster.lacks(kinds.NODE_POOL)
+    if "topologySpreadConstraints" not in sample["spec"] or dig(template_of(workload.obj), "spec", "nodeName"):
+        return
     case = Case(model, sample, shell)
     for spread in case.spreads:
         if not (spread.is_zonal and case.open):
             continue
         phantoms = case.phantoms(spread)
-        if model.cluster.lacks(kinds.NODE_POOL):  # A NodePool may be able to fill a real zone.
+        if lacks_pools:  # A NodePool may be able to fill a real zone.
             phantoms = [domain for domain in phantoms if domain not in model.places.geography.zones]
-        if phantoms or (
-            len(spread.domains.karpenter) < spread.min_domains and not model.cluster.lacks(kinds.NODE_POOL)
-        ):
+        if phantoms or (len(spread.domains.karpenter) < spread.min_domains and not lacks_pools):
             what, step = describe_phantoms(case, spread, phantoms)
             waiting = (pod for pod in workload.pods if not pod["spec"].get("nodeName"))
             causes = (diagnosis.cause for pod in waiting if (diagnosis := explain(model, pod, shell)))
             is_stuck = Cause.SPREAD_PHANTOM_ZONE in causes
-            effect = "replicas are Pending for it" if is_stuck else "that caps the replicas in every other zone"
-            message = f"its zone spread {what}, and {effect}"
+            effect = "replicas are Pending because of it" if is_stuck else "that caps the replicas in every other zone"
+            message = f"its zone spread {what}; {effect}"
             yield scan_rules.SPREAD_PHANTOM_ZONE.report(workload.owner, message, step, "error" if is_stuck else "")
             return
 

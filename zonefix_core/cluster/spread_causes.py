@@ -1,5 +1,6 @@
 """The causes that come from a hard zone spread."""
 
+from zonefix_core.cluster import kinds
 from zonefix_core.cluster.case import Case, Cause, Verdict
 from zonefix_core.cluster.geography import NON_ZONAL
 from zonefix_core.cluster.pins import reopen
@@ -12,7 +13,7 @@ from zonefix_core.zones import NON_ZONAL_VALUES, STANDARD_KEY, is_zonal
 
 def _blocking(case: Case) -> list[tuple[Spread, Mask]]:
     """The zone spreads that leave the pod nowhere, each with where it could otherwise go."""
-    usable = case.open & case.by_disks
+    usable = case.open & case.by_disks if case.cluster.knows(kinds.NODE) and not case.needs.unknowns else 0
     test = case.can_take if case.can_take(usable) else bool  # With no room anywhere, a spread can block all the same.
     return [(each, usable) for each in case.spreads if usable and each.is_zonal and not test(usable & each.allows())]
 
@@ -24,7 +25,7 @@ def spread_phantom_zone(case: Case) -> Verdict | None:
             continue
         what, step = describe_phantoms(case, spread, phantoms)
         message = f"its zone spread {what}, so no other zone may take another replica (maxSkew {spread.max_skew})"
-        return Verdict(Cause.SPREAD_PHANTOM_ZONE, message, step)
+        return case.unless_pools_lack(Verdict(Cause.SPREAD_PHANTOM_ZONE, message, step))
     return None
 
 
@@ -32,7 +33,9 @@ def describe_phantoms(case: Case, spread: Spread, phantoms: list[str]) -> tuple[
     """What holds a spread's minimum down, and what to do about it."""
     if not phantoms:
         have = len(spread.domains.karpenter)
-        return f"has minDomains: {spread.min_domains} and only {have} to count", case.change_spec("remove minDomains")
+        return f"has minDomains: {spread.min_domains} and only {have} domains to count", case.change_spec(
+            "remove minDomains"
+        )
     places = case.places
     # A real zone is more likely to be closed only for a while, so it comes last.
     domain = min(phantoms, key=lambda each: (spread.tally.counts.get(each, 0), each in places.geography.zones))
@@ -74,7 +77,7 @@ def spread_blocked_by_disk(case: Case) -> Verdict | None:
                 f"{case.usable_only(need)}, which has {have:,} of its replicas already, and its zone spread "
                 f"(maxSkew {spread.max_skew}) allows the next only {located(case.places.zones_of(elsewhere))}"
             )
-            step = case.change_spec("raise the spread's maxSkew, or make it ScheduleAnyway,")
+            step = case.change_spec("raise the spread's maxSkew, or make it ScheduleAnyway")
             if need.noun == "volume" and need.disk and need.disk.is_zrs:
                 advice = f"the disk is ZRS, so let its volume into {zones_listed(case.places.zones_of(elsewhere))}"
                 step = Step(f"{advice}; this prints the plan", case.shell.repair(need.source))

@@ -12,7 +12,16 @@ from zonefix_core.cluster.geography import REGION_KEY
 from zonefix_core.cluster.kinds import Kind
 from zonefix_core.cluster.owners import Owner
 from zonefix_core.cluster.places import Mask, Places, union
-from zonefix_core.cluster.state import Cluster, claim_name, is_terminating, labels_of, name_of, namespace_of, phase_of
+from zonefix_core.cluster.state import (
+    Cluster,
+    claim_name,
+    condition,
+    is_terminating,
+    labels_of,
+    name_of,
+    namespace_of,
+    phase_of,
+)
 from zonefix_core.documents import Json, dig
 from zonefix_core.selectors import NAME_FIELD, expressions, is_empty, satisfies, volume_terms, with_requirement
 from zonefix_core.views import Requirement, Term
@@ -93,7 +102,7 @@ class Storage:
             if replaced and "ephemeral" in entry:
                 self.add_new_claim(needs, entry.get("name", ""), entry["ephemeral"].get("volumeClaimTemplate", {}))
             elif name := claim_name(pod, entry):
-                self._add_claim(needs, name, namespace_of(pod))
+                self._add_claim(needs, name, pod)
             elif "azureDisk" in entry:
                 needs.found.append(self._need("inline disk", entry.get("name", ""), [], {"spec": entry}))
         return needs
@@ -123,10 +132,16 @@ class Storage:
     def class_named(self, name: str | None) -> Json | None:
         return self._cluster.get(kinds.STORAGE_CLASS, name or "")
 
-    def _add_claim(self, needs: Needs, name: str, namespace: str) -> None:
-        claim = self._cluster.get(kinds.CLAIM, name, namespace)
-        if claim is None:
-            self._add_absent(needs, kinds.CLAIM, f"claim {name}")
+    def _add_claim(self, needs: Needs, name: str, pod: Json) -> None:
+        cluster = self._cluster
+        if (claim := cluster.get(kinds.CLAIM, name, namespace_of(pod))) is None:
+            # A dump may hold only some claims, and a claim can't be deleted from under a pod that has a node.
+            is_gone = kinds.CLAIM.name in cluster.listed and not pod["spec"].get("nodeName")
+            if is_gone or f'"{name}" not found' in condition(pod, "PodScheduled").get("message", ""):
+                needs.blockers.append(f"claim {name} does not exist")
+            else:
+                why = "the input lacks it" if cluster.knows(kinds.CLAIM) else cluster.why_unknown(kinds.CLAIM)
+                needs.unknowns.append(f"it needs claim {name}, and {why}")
             return
         if is_terminating(claim):
             needs.blockers.append(f"claim {name} is being deleted")

@@ -1,0 +1,201 @@
+"""The model and the real kube-scheduler, on the same random clusters.
+
+All the clusters stand on one control plane at once. Each has a namespace, and a label that only its nodes have.
+"""
+
+import random
+
+from tests.cluster import live
+from tests.cluster.world import CRITICAL, MERGED, REQUIRED, Z1, Z2, Z3, wanting
+from tools import aks
+from tools.processes import wait_for
+from zonefix_core import samples
+from zonefix_core.cluster import kinds
+from zonefix_core.cluster.fields import SELECTED_NODE
+from zonefix_core.cluster.placement import Model, Placement
+from zonefix_core.cluster.state import Cluster
+from zonefix_core.documents import dig
+from zonefix_core.samples import term
+from zonefix_core.selectors import HOSTNAME_KEY
+from zonefix_core.zones import BETA_KEY, DISK_KEY, STANDARD_KEY
+
+CLUSTERS, ROUNDS = 200, 3
+ZONES = (Z1, Z2, Z3)
+CLASSES = {"anywhere": [], "first": [[Z1]], "split": [[Z2], [Z3]], "non-zonal": [[""]]}
+TOLERATIONS = (
+    {"key": "CriticalAddonsOnly", "operator": "Exists"},
+    {"key": "CriticalAddonsOnly", "value": "true", "effect": "NoSchedule"},
+    {"key": "CriticalAddonsOnly", "value": "false"},
+    {"key": "spot", "operator": "Exists", "effect": "NoSchedule"},
+    {"key": "spot", "operator": "Exists"},
+    {"key": "node.kubernetes.io/unschedulable", "operator": "Exists"},
+)
+
+
+class RandomCluster:
+    def __init__(self, number):
+        self.random = random.Random(number)
+        self.name = f"c{number}"
+        self.nodes = [self.node(index) for index in range(self.random.randint(2, 5))]
+        self.residents = [self.resident(index) for index in range(self.random.randint(0, 5))]
+        self.storage = []
+        self.probes = [self.probe(index) for index in range(ROUNDS)]
+
+    def chance(self, share):
+        return self.random.random() < share
+
+    def pick(self, *choices):
+        return self.random.choice(choices)
+
+    def node(self, index):
+        labels = {self.name: "yes", "agentpool": self.pick("a", "b"), "cores": self.pick("4", "8")}
+        node = aks.node(f"{self.name}-{index}", self.pick(*ZONES, *ZONES, "0", "1"), labels, taints=[])
+        if self.chance(0.25):
+            spot = {"key": "spot", "effect": self.pick("NoExecute", "PreferNoSchedule")}
+            node["spec"]["taints"].append(self.pick(CRITICAL, spot))
+        if self.chance(0.05):
+            node["status"]["conditions"][0]["status"] = "False"
+            node["spec"]["taints"].append({"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"})
+        if self.chance(0.04):
+            del node["metadata"]["labels"][STANDARD_KEY]
+        node["spec"]["unschedulable"] = self.chance(0.1)
+        return node
+
+    def node_name(self):
+        return self.pick(*self.nodes)["metadata"]["name"]
+
+    def selector(self):
+        app = self.pick("web", "web", "db")
+        among = {"key": "app", "operator": self.pick("In", "NotIn"), "values": [app, "cache"]}
+        return self.pick(*[{"matchLabels": {"app": app}}] * 5, {"matchExpressions": [among]}, {})
+
+    def neighbours(self):
+        return {REQUIRED: [{"topologyKey": self.pick(STANDARD_KEY, HOSTNAME_KEY), "labelSelector": self.selector()}]}
+
+    def pod(self, name, *claims):
+        pod = aks.pod(name, *claims, namespace=self.name, containers=wanting(self.pick("100m", "0.5", "1500m", "3")))
+        pod["metadata"]["labels"] = {"app": self.pick("web", "web", "db"), "hash": self.pick("old", "new")}
+        pod["spec"]["affinity"] = {"podAntiAffinity": self.neighbours()} if self.chance(0.15) else {}
+        if self.chance(0.15):
+            first = wanting(self.pick("1", "2500m"))[0] | {"name": "first"}
+            pod["spec"]["initContainers"] = [first | self.pick({}, {"restartPolicy": "Always"})]
+        return pod
+
+    def resident(self, index):
+        pod = self.pod(f"resident-{index}")
+        pod["spec"] |= {"nodeName": self.node_name(), "tolerations": [{"operator": "Exists"}]}
+        return pod
+
+    def claim(self, name):
+        if self.chance(0.2):
+            claim = aks.claim(name, "", self.name)
+            claim["spec"]["storageClassName"] = self.pick(*CLASSES)
+            self.storage.append(claim)
+            return name
+        zone = self.pick(*ZONES)
+        lrs = [term(zone, key=self.pick(DISK_KEY, DISK_KEY, STANDARD_KEY))]
+        terms = self.pick(lrs, lrs, lrs, samples.split_terms(), MERGED, [term("")], [term(zone, key=BETA_KEY)], None)
+        volume = aks.volume(f"{self.name}-{name}", terms, claimRef={"namespace": self.name, "name": name})
+        if terms is None and self.chance(0.7):
+            volume["metadata"]["labels"] = {self.pick(BETA_KEY, STANDARD_KEY): self.pick(zone, f"{Z1}__{Z2}")}
+        self.storage += [volume, aks.claim(name, f"{self.name}-{name}", self.name)]
+        return name
+
+    def node_term(self):
+        zones = {
+            "key": STANDARD_KEY,
+            "operator": self.pick("In", "NotIn"),
+            "values": self.random.sample([*ZONES, "0"], 2),
+        }
+        cores = {"key": "cores", "operator": self.pick("Gt", "Lt"), "values": ["6"]}
+        absent = {"key": self.pick(BETA_KEY, DISK_KEY), "operator": self.pick("Exists", "DoesNotExist")}
+        named = {"key": "metadata.name", "operator": self.pick("In", "NotIn"), "values": [self.node_name()]}
+        expressions = self.pick([zones], [zones], [cores], [absent], [zones, cores])
+        return self.pick(*[{"matchExpressions": expressions}] * 5, {"matchFields": [named]}, {})
+
+    def spread(self, key):
+        spread = samples.zone_spread(topologyKey=key, labelSelector=self.selector(), maxSkew=self.pick(1, 1, 1, 2))
+        options = {
+            "nodeTaintsPolicy": "Honor",
+            "nodeAffinityPolicy": "Ignore",
+            "minDomains": 3,
+            "matchLabelKeys": ["hash"],
+        }
+        return spread | {name: value for name, value in options.items() if self.chance(0.25)}
+
+    def probe(self, index):
+        pod = self.pod(
+            f"probe-{index}", *(self.claim(f"data-{index}-{each}") for each in range(self.pick(0, 0, 1, 1, 2)))
+        )
+        spec = pod["spec"]
+        spec["nodeSelector"] = {self.name: "yes"} | ({"agentpool": "a"} if self.chance(0.15) else {})
+        spec["tolerations"] = [each for each in TOLERATIONS if self.chance(0.15)]
+        if self.chance(0.3):
+            spec["affinity"] |= samples.required(*(self.node_term() for _ in range(self.pick(1, 2))))
+        if self.chance(0.08):
+            spec["affinity"]["podAffinity"] = self.neighbours()
+        if spreads := [
+            self.spread(key) for key, share in ((STANDARD_KEY, 0.6), (HOSTNAME_KEY, 0.15)) if self.chance(share)
+        ]:
+            # Only nodes that have every spread's key are counted, so this hides the other clusters' nodes.
+            spec["topologySpreadConstraints"] = [*spreads, samples.zone_spread(topologyKey=self.name, maxSkew=100)]
+        return pod
+
+    def alone(self, stored):
+        """This cluster as the API server stored it, without the others."""
+        cluster = Cluster()
+        for each in (*self.nodes, *self.residents, *self.storage):
+            metadata = each["metadata"]
+            cluster.add(stored.get(kinds.BY_NAME[each["kind"]], metadata["name"], metadata.get("namespace", "")))
+        for each in stored.all(kinds.STORAGE_CLASS):
+            cluster.add(each)
+        return cluster
+
+
+def chosen_nodes(plane, index):
+    """For each cluster the node that its probe got, or None. Nothing until the scheduler has decided them all."""
+    # With no provisioner the pod of an unbound claim is never bound, but the claim shows the choice.
+    chosen = {
+        claim["metadata"]["namespace"]: node
+        for claim in live.listing(plane, "persistentvolumeclaims")
+        if claim["metadata"]["name"].startswith(f"data-{index}-")
+        and (node := dig(claim, "metadata", "annotations", SELECTED_NODE))
+    }
+    for pod in live.listing(plane, "pods", f"?fieldSelector=metadata.name=probe-{index}"):
+        if pod["spec"].get("nodeName") or live.is_refused(pod):
+            chosen[pod["metadata"]["namespace"]] = pod["spec"].get("nodeName")
+    return chosen if len(chosen) == CLUSTERS else None
+
+
+def test_the_model_agrees_with_the_scheduler_on_every_random_cluster(plane):
+    clusters = [RandomCluster(number) for number in range(CLUSTERS)]
+    for name, terms in CLASSES.items():
+        topologies = [samples.topology(*zones) for zones in terms]
+        plane.create(samples.storage_class(metadata={"name": name}, allowedTopologies=topologies))
+    live.in_parallel(plane.create, [aks.namespace(each.name) for each in clusters])
+
+    def build(cluster):
+        for each in (*cluster.nodes, *cluster.storage, *cluster.residents):
+            plane.create(each)
+
+    live.in_parallel(build, clusters)
+    live.let_scheduler_catch_up(plane, "marker")
+    stored = live.read(plane)
+
+    disagreements, scheduled = [], 0
+    for index in range(ROUNDS):
+        probes = live.in_parallel(plane.create, [each.probes[index] for each in clusters])
+        chosen = wait_for(lambda: chosen_nodes(plane, index), "the scheduler", timeout=180)  # noqa: B023
+        for cluster, probe in zip(clusters, probes, strict=True):
+            model = Model(cluster.alone(stored))
+            placement = Placement(model, kinds.POD.read(probe))
+            allowed = [
+                model.places.nodes[each]["metadata"]["name"] for each in placement.with_room(placement.candidates())
+            ]
+            node = chosen[cluster.name]
+            if node not in (allowed or [None]):
+                disagreements.append((cluster.name, index, node, allowed))
+            scheduled += node is not None
+        live.in_parallel(plane.delete, probes)
+    assert disagreements == []
+    assert 0.3 < scheduled / (CLUSTERS * ROUNDS) < 0.7  # Or one answer would pass for both.

@@ -1,0 +1,180 @@
+import pytest
+
+from tests.cluster.world import MERGED, Z1, Z2, Z3, World, apart, healthy, owned_by, spread, wanting
+from zonefix_core.cluster.drill import drill
+from zonefix_core.samples import split_terms, term
+from zonefix_core.zones import STANDARD_KEY
+
+NODES = ["apps-1", "apps-2", "apps-3"]
+
+
+def outcome(world, name="app", **options):
+    fate = world.fate(name, **options)
+    return fate.outcome, fate.surviving
+
+
+def test_a_healthy_cluster_worst_first():
+    fates = drill(healthy().cluster(), Z1).fates
+    assert [
+        (each.workload.kind, each.workload.name, each.outcome, each.surviving, each.replicas) for each in fates
+    ] == [
+        ("StatefulSet", "kafka", "degraded", 2, 3),
+        ("Deployment", "coredns", "moves", 2, 2),
+        ("StatefulSet", "search", "moves", 3, 3),
+        ("Deployment", "web", "moves", 6, 6),
+        ("Deployment", "konnectivity-agent", "unaffected", 2, 2),
+    ]
+    assert not any(each.loses_majority for each in fates)
+
+
+@pytest.mark.parametrize(
+    ("spec", "expected"),
+    [
+        ({}, ("moves", 3)),
+        ({"topologySpreadConstraints": spread("app")}, ("degraded", 2)),
+        ({"topologySpreadConstraints": spread("app", maxSkew=2)}, ("moves", 3)),
+        ({"topologySpreadConstraints": spread("app", nodeTaintsPolicy="Honor")}, ("moves", 3)),
+        ({"topologySpreadConstraints": spread("app", nodeTaintsPolicy="Honor", minDomains=3)}, ("degraded", 2)),
+        ({"topologySpreadConstraints": spread("app", "ScheduleAnyway")}, ("moves", 3)),
+        ({"affinity": apart("app")}, ("degraded", 2)),
+        ({"affinity": apart("app", STANDARD_KEY)}, ("degraded", 2)),
+    ],
+)
+def test_one_replica_in_each_zone(spec, expected):
+    world = World()
+    world.deployment("app", NODES, **spec)
+    assert outcome(world) == expected
+
+
+@pytest.mark.parametrize(
+    ("key", "expected"), [("kubernetes.io/hostname", ("moves", 3)), (STANDARD_KEY, ("degraded", 2))]
+)
+def test_a_pool_adds_hosts_but_not_zones(key, expected):
+    world = World()
+    world.pool(Z1, Z2, Z3)
+    world.deployment("app", NODES, affinity=apart("app", key))
+    assert outcome(world) == expected
+
+
+def test_lost_replicas_compete_for_the_same_place():
+    world = World([Z1, Z2])
+    world.node("other", Z1)
+    world.deployment("app", ["apps-1", "other"], affinity=apart("app"))
+    assert outcome(world) == ("degraded", 1)
+
+
+def test_a_replica_follows_the_pod_that_it_must_run_with():
+    world = World()
+    world.deployment("app", ["apps-1"], affinity=apart("db", field="podAffinity"))
+    world.stateful_set("db", [("apps-1", MERGED)])
+    assert outcome(world) == ("moves", 1)
+    world.get("PersistentVolume", "pv-data-db-0")["spec"]["nodeAffinity"]["required"]["nodeSelectorTerms"] = [term(Z1)]
+    assert outcome(world) == ("down", 0)
+
+
+@pytest.mark.parametrize(
+    ("terms", "sku", "azure", "expected"),
+    [
+        ([term(Z1)], "Premium_LRS", None, "down"),
+        ([term(Z1)], "Premium_LRS", ("Premium_ZRS",), "down"),
+        (split_terms(), "Premium_ZRS", None, "moves"),
+        (MERGED, "Premium_ZRS", ("Premium_LRS", "1"), "down"),
+        (None, "Premium_LRS", None, "unknown"),
+        (None, "Premium_LRS", ("Premium_LRS", "1"), "down"),
+        (None, "Premium_LRS", ("Premium_ZRS",), "moves"),
+    ],
+)
+def test_a_single_replica_and_its_disk(terms, sku, azure, expected):
+    world = World()
+    world.disk("data", terms, sku, azure)
+    world.deployment("app", ["apps-1"], "data")
+    assert outcome(world)[0] == expected
+    assert outcome(world, zone=Z2) == ("unaffected", 1)
+
+
+def test_an_ephemeral_disk_is_made_again_elsewhere():
+    world = World()
+    world.disk("app-5d9c-0-scratch", [term(Z1)])
+    template = {"volumeClaimTemplate": {"spec": {"storageClassName": "premium-lrs"}}}
+    world.deployment("app", ["apps-1"], volumes=[{"name": "scratch", "ephemeral": template}])
+    assert outcome(world) == ("moves", 1)
+
+
+@pytest.mark.parametrize(
+    ("terms", "version", "expected"),
+    [(split_terms(), "1.11", "down"), (split_terms(), "1.14", "moves"), (MERGED, "1.11", "moves")],
+)
+def test_old_karpenter_launches_only_in_the_failed_zone(terms, version, expected):
+    world = World([Z1])
+    world.pool(Z1, Z2, Z3)
+    world.stateful_set("app", [("apps-1", terms)], "Premium_ZRS")
+    assert outcome(world, karpenter=version)[0] == expected
+
+
+@pytest.mark.parametrize(
+    ("zones", "loses"), [((Z1, Z1, Z2), True), ((Z1, Z2), True), ((Z1, Z2, Z3), False), ((Z2, Z2, Z3), False)]
+)
+def test_majority(zones, loses):
+    world = World()
+    world.stateful_set("app", [(f"apps-{zone[-1]}", [term(zone)]) for zone in zones])
+    fate = world.fate("app")
+    assert (fate.loses_majority, "loses its majority" in fate.reason) == (loses, loses)
+
+
+def test_an_operators_stateful_set_goes_by_its_top_owner():
+    world = World()
+    stateful_set = world.stateful_set("prometheus-main", [("apps-1", [term(Z1)]), ("apps-2", [term(Z2)])])
+    stateful_set["metadata"]["ownerReferences"] = owned_by("Prometheus", "main")
+    fate = world.fate("main")
+    assert (fate.workload.kind, fate.loses_majority) == ("Prometheus", True)
+
+
+def test_what_never_moves():
+    world = World()
+    world.pod("bare", on="apps-1")
+    world.deployment("pinned", ["apps-1"], nodeName="apps-1")
+    world.deployment("zoned", ["apps-1"], nodeSelector={STANDARD_KEY: Z1}, tolerations=[{"operator": "Exists"}])
+    assert [outcome(world, name) for name in ("bare", "pinned", "zoned")] == [("down", 0)] * 3
+
+
+def test_what_is_left_out():
+    world = healthy()
+    world.pod("done", on="apps-1", phase="Succeeded")
+    world.pod("static", on="apps-1", metadata={"ownerReferences": owned_by("Node", "apps-1")})
+    assert not {"logs", "done", "static", "apps-1"} & {each.workload.name for each in drill(world.cluster(), Z1).fates}
+
+
+def test_non_zonal_nodes_may_be_in_the_zone():
+    world = World([Z1])
+    world.node("regional", "1")
+    world.deployment("there", ["regional"])
+    world.deployment("goes-there", ["apps-1"])
+    world.stateful_set("half", [("apps-1", [term(Z1)]), ("regional", [term("")])])
+    assert [outcome(world, name)[0] for name in ("there", "goes-there", "half")] == ["unknown", "unknown", "degraded"]
+    world.node("apps-2", Z2)
+    assert outcome(world, "goes-there")[0] == "moves"
+
+
+@pytest.mark.parametrize("kind", ["PersistentVolume", "PersistentVolumeClaim", "NodePool"])
+def test_an_incomplete_input_gives_no_verdict(kind):
+    world = World(zones=())
+    world.pool()
+    world.karpenter_node("general-1", Z1)
+    world.stateful_set("app", [("general-1", MERGED)], "Premium_ZRS")
+    assert outcome(world)[0] == "moves"
+    world.drop(kind)
+    assert outcome(world)[0] == "unknown"
+
+
+def test_a_dump_without_replica_sets_still_names_the_deployment():
+    world = healthy()
+    world.drop("ReplicaSet", "Deployment")
+    assert world.fate("web").workload.kind == "Deployment"
+
+
+def test_room_is_reported_and_does_not_decide():
+    world = World()
+    world.deployment("app", NODES, containers=wanting("3"), nodeSelector={"agentpool": "apps"})
+    world.objects = [each for each in world.objects if each["metadata"].get("namespace") != "kube-system"]
+    result = drill(world.cluster(), Z1)
+    assert (result.fates[0].outcome, result.wanted["cpu"], result.spare["cpu"]) == ("moves", 3000, 2000)

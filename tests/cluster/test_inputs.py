@@ -1,0 +1,238 @@
+"""Files, good and bad, through the command line."""
+
+import json
+import shlex
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from tests.cluster.world import CRITICAL, Z1, Z2, Z3, World, apart, healthy, spread
+from tools.local_webhook import zonefix
+from zonefix_cli.cluster.source import load
+from zonefix_cli.errors import CommandError
+from zonefix_cli.files.yaml_writer import to_yaml
+from zonefix_core import samples
+from zonefix_core.cluster import kinds
+from zonefix_core.cluster.case import Cause
+from zonefix_core.cluster.disks import Disks
+from zonefix_core.cluster.drill import Outcome, drill
+from zonefix_core.cluster.explain import explain_all
+from zonefix_core.cluster.placement import Model
+from zonefix_core.cluster.room import thousandths
+from zonefix_core.cluster.scan import scan
+from zonefix_core.cluster.scan_rules import SCAN_RULES
+from zonefix_core.cluster.shapes import InputError
+from zonefix_core.cluster.state import Cluster
+from zonefix_core.cluster.words import Shell
+from zonefix_core.policy import Policy
+from zonefix_core.samples import split_terms, term
+from zonefix_core.webhook_config import Destination, configurations
+
+DOCS = Path(__file__).parents[2] / "docs"
+SAMPLE = DOCS / "sample-cluster.json"
+COMMANDS = (["explain"], ["scan"], ["drill", Z1])
+
+
+def read(path, *disks):
+    return load(kinds.ALL, None, str(path), [str(each) for each in disks])
+
+
+def everything(cluster):
+    return [each for kind in kinds.ALL for each in cluster.all(kind)]
+
+
+def as_kubectl_yaml(world):
+    return to_yaml([{"apiVersion": "v1", "items": world.objects, "kind": "List", "metadata": {"resourceVersion": ""}}])
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_manual_shows_what_the_sample_gives(command):
+    command = [*command, "postgres-2"] if command == ["explain"] else command
+    done = zonefix(*command, "--from", "docs/sample-cluster.json", cwd=DOCS.parent)
+    assert done.returncode == 1
+    shown = (
+        (DOCS / "diagnose.md").read_text().split(f"$ zonefix {' '.join(command)} --from docs/sample-cluster.json\n")[1]
+    )
+    assert done.stdout.startswith(shown.split("```")[0].removesuffix("...\n"))
+
+
+def test_the_manual_names_every_cause_outcome_and_rule():
+    manual = (DOCS / "diagnose.md").read_text()
+    assert [name for name in (*Cause, *Outcome, *(rule.id for rule in SCAN_RULES)) if f"`{name}`" not in manual] == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "key", "fields"),
+    [
+        (["explain"], "pods", "namespace name cause message remedy"),
+        (["scan"], "findings", "rule severity kind namespace name message remedy"),
+        (["drill", Z1], "workloads", "kind namespace name outcome replicas surviving reason"),
+    ],
+)
+def test_json_has_the_promised_keys(arguments, key, fields):
+    done = zonefix(*arguments, "-A", "-o", "json", "--from", "-", stdin=SAMPLE.read_text())
+    entries = json.loads(done.stdout)[key]
+    assert (done.returncode, bool(entries)) == (1, True)
+    assert all(each.keys() >= set(fields.split()) for each in entries)
+
+
+@pytest.mark.parametrize(
+    "command", [["explain"], ["scan"], ["explain", "pod/kafka-0"], ["drill", Z1, "-n", "kube-system"]]
+)
+def test_a_healthy_cluster_exits_0(command, tmp_path):
+    assert zonefix(*command, "--from", healthy().write(tmp_path / "dump.json")).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "says"),
+    [
+        (["drill", "eastus2-9"], "the zones with nodes are eastus2-1 and eastus2-2"),
+        (["drill", "0"], "fault domain"),
+        (["explain", "postgres-2", "-n", "other"], "there is one in shop"),
+        (["scan", "--karpenter-version", "new"], "should look like 1.12.1"),
+        (["scan", "--context", "prod"], "can't go with"),
+    ],
+)
+def test_wrong_arguments(arguments, says):
+    done = zonefix(*arguments, "--from", SAMPLE)
+    assert (done.returncode, done.stdout, says in done.stderr) == (2, "", True)
+
+
+def test_four_hundred_split_volumes_are_one_entry(tmp_path):
+    world = World()
+    for number in range(400):
+        world.disk(f"data-{number}", split_terms())
+    text = zonefix("scan", "--from", world.write(tmp_path / "dump.json")).stdout
+    assert "pv-zone-terms (warning)  400 findings" in text
+    assert len(text.splitlines()) < 30
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("kind", ["Node", "PersistentVolume", "PersistentVolumeClaim"])
+def test_a_dump_that_lacks_a_kind_is_never_called_healthy(command, kind, tmp_path):
+    world = healthy()
+    world.drop(kind)
+    done = zonefix(*command, "--from", world.write(tmp_path / "dump.json"))
+    assert done.returncode != 0
+    assert f"the input has no {kinds.BY_NAME[kind].resource}" in done.stderr
+
+
+def test_a_dump_cut_off_anywhere_is_refused(tmp_path):
+    world, path = healthy(), tmp_path / "dump"
+    for text in (world.write(path).read_text(), as_kubectl_yaml(world).partition("\nmetadata:")[0]):
+        for length in (*range(0, len(text), 1999), *range(len(text) - 12, len(text))):
+            path.write_text(text[:length])
+            with pytest.raises(CommandError, match=r"cut off|empty|not valid"):
+                read(path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_every_form_of_a_dump_reads_alike(encoding, tmp_path):
+    world, path = healthy(), tmp_path / "dump"
+    by_kind = {}
+    for each in world.objects:
+        by_kind.setdefault((each["apiVersion"], each["kind"]), []).append(
+            {key: each[key] for key in each.keys() - {"apiVersion", "kind"}}
+        )
+    raw_lists = "".join(
+        json.dumps({"apiVersion": api, "kind": f"{kind}List", "items": items}) for (api, kind), items in by_kind.items()
+    )
+    for text in (as_kubectl_yaml(world), to_yaml(world.objects) + "---\n", json.dumps(world.objects), raw_lists):
+        path.write_text(text, encoding, newline="\r\n")
+        assert everything(read(path)) == everything(world.cluster())
+
+
+def test_a_newer_snapshot_is_refused(tmp_path):
+    (path := tmp_path / "snapshot.json").write_text(SAMPLE.read_text().replace('"snapshot":1', '"snapshot":2'))
+    with pytest.raises(CommandError, match=r"has format 2.*upgrade zonefix"):
+        read(path)
+
+
+def test_an_error_names_the_object_and_the_field_and_not_the_value(tmp_path):
+    world = World()
+    world.pod("db", tolerations=[{"key": ["hunter2"]}])
+    with pytest.raises(CommandError, match=r"dump.json: Pod shop/db: spec.tolerations\[0\].key should be text$"):
+        read(world.write(tmp_path / "dump.json"))
+
+
+def test_names_cannot_drive_the_terminal_or_the_shell(tmp_path):
+    name = "x\x1b[2J[red]; rm -rf $HOME"
+    world = World([Z1])
+    world.node(name, Z2, unschedulable=True)
+    world.disk("data", [term(Z2)])
+    world.pod(name, "data")
+    assert shlex.split(world.why().step.commands[0]) == ["kubectl", "uncordon", name]
+    assert "\x1b" not in zonefix("explain", "--from", world.write(tmp_path / "dump.json")).stdout
+
+
+@pytest.mark.parametrize(
+    ("quantity", "expected"),
+    [
+        ("100m", 100),
+        ("1.5", 1500),
+        (2, 2000),
+        (0.1, 100),
+        ("1Ki", 1024000),
+        ("2k", 2 * 10**6),
+        ("1e3", 10**6),
+        ("1E", 10**21),
+        ("1n", 1),
+    ],
+)
+def test_quantities(quantity, expected):
+    assert thousandths(quantity) == expected
+
+
+@pytest.mark.parametrize(
+    ("change", "says"),
+    [({"sku": None}, "sku is missing"), ({"zones": [Z1]}, "zones should be"), ({"zones": ["2"]}, "listed twice")],
+)
+def test_a_wrong_disk_record(change, says):
+    record = {"id": "/disks/a", "name": "a", "location": "eastus2", "sku": {"name": "Premium_LRS"}, "zones": ["1"]}
+    with pytest.raises(InputError, match=f"disk a: .*{says}"):
+        Disks().add([record, record | {"id": "/DISKS/A"} | change])
+
+
+def mutations(value):
+    """The value with each of its fields in turn removed, or replaced by every kind of JSON."""
+    yield from (None, True, -1, 1.5, "", "x", [], [None], {}, {"x": []})
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield {other: each for other, each in value.items() if other != key}
+            yield from ({**value, key: each} for each in mutations(inner))
+    elif isinstance(value, list) and value:
+        yield from ([each, *value[1:]] for each in mutations(value[0]))
+
+
+def test_any_json_in_any_field_is_read_or_refused_clearly():
+    world = World(zones=())
+    world.objects.clear()
+    world.karpenter_node("general-1", Z1)
+    world.node("regional", "0", taints=[CRITICAL], unschedulable=True)
+    world.pool(Z1, Z3, "eastus2-9", taints=[CRITICAL], limits={"cpu": "10"})
+    world.add(samples.storage_class(allowedTopologies=[samples.topology(Z1), samples.topology(Z2)]))
+    world.add(configurations(Policy(), Destination("https://example.test"))[0])
+    rules = {"topologySpreadConstraints": spread("db"), "affinity": apart("db") | samples.required(term(Z1, Z2))}
+    world.stateful_set("db", [("general-1", split_terms()), (None, [term(Z1)])], tolerations=[CRITICAL], **rules)
+    world.disk("data", None, azure=("Premium_LRS", "2"), annotations={"zonefix/fixed": "pv-zone-terms"})
+    world.unbound("new", "disks")
+    world.pod("starting", "data", "new", nodeName="general-1")
+
+    def run(objects, disks):
+        cluster = Cluster()
+        with suppress(InputError):
+            for each in objects:
+                cluster.add(each)
+            cluster.disks.add(disks)
+            explain_all(Model(cluster), Shell())
+            scan(cluster, Policy(), Shell())
+            drill(cluster, Z1)
+            return True
+        return False
+
+    outcomes = [run(world.objects, each) for each in mutations(world.disks)]
+    for place, obj in enumerate(world.objects):
+        others = world.objects[:place] + world.objects[place + 1 :]
+        outcomes += [run([each, *others], world.disks) for each in mutations(obj) if isinstance(each, dict)]
+    assert 0.2 < sum(outcomes) / len(outcomes) < 0.8

@@ -1,0 +1,1 @@
+"""Benchmarks. Each prints ratios from one run, and exits 1 on a missed target."""
