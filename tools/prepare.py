@@ -27,7 +27,11 @@ def function_python() -> Path:
 def function_wheels() -> Path:
     """What `requirements.txt` names, and Microsoft's worker."""
     lines = (ROOT / "requirements.txt").read_text().splitlines()
-    return _wheels("function-wheels", function_python(), [WORKER, *(each for each in lines if each[:1].isalpha())])
+    return _wheels(
+        "function-wheels",
+        function_python(),
+        [WORKER, *(each.partition("  #")[0] for each in lines if each[:1].isalpha())],
+    )
 
 
 def package_wheels() -> Path:

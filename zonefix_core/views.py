@@ -6,10 +6,10 @@ are newer than this file survive. Every field may be absent or null, as in a man
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, Generic, TypeVar, cast
+from types import UnionType
+from typing import Any, Generic, TypedDict, TypeVar, Union, cast, get_args, get_origin
 
-from pydantic import TypeAdapter, ValidationError
-from typing_extensions import TypedDict
+from pydantic_core import SchemaValidator, ValidationError, core_schema
 
 from zonefix_core.documents import Json, Path
 
@@ -116,6 +116,23 @@ class UnreadableError(Exception):
         self.path = path
 
 
+def _schema(annotation: Any) -> core_schema.CoreSchema:
+    """pydantic's TypeAdapter would derive the same, but loading it adds half again to a cold start."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if annotation is Any:
+        return core_schema.any_schema()
+    if annotation is str:
+        return core_schema.str_schema()
+    if origin in (UnionType, Union):  # Always `X | None`.
+        return core_schema.nullable_schema(_schema(arguments[0]))
+    if origin is list:
+        return core_schema.list_schema(_schema(arguments[0]), fail_fast=True)
+    if origin is dict:
+        return core_schema.dict_schema(values_schema=_schema(arguments[1]))
+    fields = {name: core_schema.typed_dict_field(_schema(each)) for name, each in annotation.__annotations__.items()}
+    return core_schema.typed_dict_schema(fields, total=False)
+
+
 class Target(Generic[View]):
     """A kind of object that rules look at."""
 
@@ -132,13 +149,13 @@ class Target(Generic[View]):
         return f"/{'apis' if self.group else 'api'}/{self.api_version}{scope}/{self.resource}"
 
     @cached_property
-    def _adapter(self) -> TypeAdapter[View]:
+    def _validator(self) -> SchemaValidator:
         # Built on first use, so that a cold start pays only for the kind that it is asked about.
-        return TypeAdapter(self._view)
+        return SchemaValidator(_schema(self._view))
 
     def read(self, obj: Json) -> View:
         try:
-            self._adapter.validator.validate_python(obj, strict=True)
+            self._validator.validate_python(obj, strict=True)
         except ValidationError as error:
             first = error.errors(include_input=False, include_url=False)[0]
             raise UnreadableError(first["loc"], first["msg"].replace("Input should", "should")) from None
