@@ -55,9 +55,10 @@ def _disagreement(terms: list[Term], disk: Disk, geography: Geography) -> str:
     allowed = geography.allowed(terms, {*own, *geography.zones, *named_zones(terms), NON_ZONAL})
     if not allowed & own or (allowed - own and not disk.is_zrs):
         return "its affinity allows the wrong zones"
-    # A ZRS volume with several zones, but not all, is taken to be held to those on purpose.
-    if disk.is_zrs and len(allowed & own) == 1:
-        return "it is held to one zone" if NON_ZONAL not in allowed else "it is held to non-zonal nodes"
+    # Older drivers leave out a fourth zone, which matters only where there is one.
+    usual = {f"{disk.location}-{number}" for number in (1, 2, 3)}
+    if disk.is_zrs and not allowed >= (own.intersection(geography.zones) or usual):
+        return "its affinity allows too few zones"
     return ""
 
 
