@@ -6,22 +6,28 @@ All the clusters stand on one control plane at once. Each has a namespace, and a
 import random
 
 from tests.cluster import live
-from tests.cluster.world import CRITICAL, MERGED, REQUIRED, Z1, Z2, Z3, wanting
+from tests.cluster.world import CRITICAL, MERGED, REQUIRED, Z1, Z2, Z3, spread, wanting
 from tools import aks
 from tools.processes import wait_for
 from zonefix_core import samples
 from zonefix_core.cluster import kinds
 from zonefix_core.cluster.fields import SELECTED_NODE
 from zonefix_core.cluster.placement import Model, Placement
-from zonefix_core.cluster.state import Cluster
+from zonefix_core.cluster.state import Cluster, name_of
 from zonefix_core.documents import dig
 from zonefix_core.samples import term
 from zonefix_core.selectors import HOSTNAME_KEY
 from zonefix_core.zones import BETA_KEY, DISK_KEY, STANDARD_KEY
 
-CLUSTERS, ROUNDS = 200, 3
+CLUSTERS, ROUNDS = 200, 5
 ZONES = (Z1, Z2, Z3)
 CLASSES = {"anywhere": [], "first": [[Z1]], "split": [[Z2], [Z3]], "non-zonal": [[""]]}
+SPREAD_OPTIONS = {
+    "nodeTaintsPolicy": "Honor",
+    "nodeAffinityPolicy": "Ignore",
+    "minDomains": 3,
+    "matchLabelKeys": ["hash"],
+}
 TOLERATIONS = (
     {"key": "CriticalAddonsOnly", "operator": "Exists"},
     {"key": "CriticalAddonsOnly", "value": "true", "effect": "NoSchedule"},
@@ -38,8 +44,9 @@ class RandomCluster:
         self.name = f"c{number}"
         self.nodes = [self.node(index) for index in range(self.random.randint(2, 5))]
         self.residents = [self.resident(index) for index in range(self.random.randint(0, 5))]
+        self.residents += [self.replica(node) for node in self.nodes if not node["spec"]["taints"] and self.chance(0.8)]
         self.storage = []
-        self.probes = [self.probe(index) for index in range(ROUNDS)]
+        self.probes = [self.probe(index) if index < 3 else self.next_replica(index) for index in range(ROUNDS)]
 
     def chance(self, share):
         return self.random.random() < share
@@ -86,6 +93,25 @@ class RandomCluster:
         pod["spec"] |= {"nodeName": self.node_name(), "tolerations": [{"operator": "Exists"}]}
         return pod
 
+    def replica(self, node):
+        name = node["metadata"]["name"]
+        pod = aks.pod(f"on-{name}", namespace=self.name, nodeName=name)
+        pod["metadata"]["labels"] = {"app": "api", "hash": self.pick("old", "new", "new")}
+        return pod
+
+    def next_replica(self, index):
+        """A pod that little but its spread decides, since in `probe` something else mostly does."""
+        options = {each: value for each, value in SPREAD_OPTIONS.items() if self.chance(0.4)}
+        spreads = [*spread("api", **options), self.fence()]
+        selector = {self.name: "yes", **self.pick({}, {"agentpool": "a"}, {"cores": "4"})}
+        pod = aks.pod(f"probe-{index}", namespace=self.name, nodeSelector=selector, topologySpreadConstraints=spreads)
+        pod["metadata"]["labels"] = {"app": "api", "hash": self.pick("old", "new")}
+        return pod
+
+    def fence(self):
+        """Only nodes that have every spread's key are counted, so this one hides the other clusters' nodes."""
+        return samples.zone_spread(topologyKey=self.name, maxSkew=100)
+
     def claim(self, name):
         if self.chance(0.2):
             claim = aks.claim(name, "", self.name)
@@ -114,14 +140,8 @@ class RandomCluster:
         return self.pick(*[{"matchExpressions": expressions}] * 5, {"matchFields": [named]}, {})
 
     def spread(self, key):
-        spread = samples.zone_spread(topologyKey=key, labelSelector=self.selector(), maxSkew=self.pick(1, 1, 1, 2))
-        options = {
-            "nodeTaintsPolicy": "Honor",
-            "nodeAffinityPolicy": "Ignore",
-            "minDomains": 3,
-            "matchLabelKeys": ["hash"],
-        }
-        return spread | {name: value for name, value in options.items() if self.chance(0.25)}
+        plain = samples.zone_spread(topologyKey=key, labelSelector=self.selector(), maxSkew=self.pick(1, 1, 1, 2))
+        return plain | {name: value for name, value in SPREAD_OPTIONS.items() if self.chance(0.25)}
 
     def probe(self, index):
         pod = self.pod(
@@ -137,8 +157,7 @@ class RandomCluster:
         if spreads := [
             self.spread(key) for key, share in ((STANDARD_KEY, 0.6), (HOSTNAME_KEY, 0.15)) if self.chance(share)
         ]:
-            # Only nodes that have every spread's key are counted, so this hides the other clusters' nodes.
-            spec["topologySpreadConstraints"] = [*spreads, samples.zone_spread(topologyKey=self.name, maxSkew=100)]
+            spec["topologySpreadConstraints"] = [*spreads, self.fence()]
         return pod
 
     def alone(self, stored):
@@ -189,9 +208,7 @@ def test_the_model_agrees_with_the_scheduler_on_every_random_cluster(plane):
         for cluster, probe in zip(clusters, probes, strict=True):
             model = Model(cluster.alone(stored))
             placement = Placement(model, kinds.POD.read(probe))
-            allowed = [
-                model.places.nodes[each]["metadata"]["name"] for each in placement.with_room(placement.candidates())
-            ]
+            allowed = list(map(name_of, model.places.nodes_in(placement.with_room(placement.candidates()))))
             node = chosen[cluster.name]
             if node not in (allowed or [None]):
                 disagreements.append((cluster.name, index, node, allowed))

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.cluster.world import MERGED, Z1, Z2, Z3, World, apart, healthy, owned_by, spread, wanting
+from tests.cluster.world import MERGED, REQUIRED, Z1, Z2, Z3, World, apart, healthy, owned_by, spread, wanting
+from tools import aks
 from zonefix_core.cluster.drill import drill
 from zonefix_core.samples import split_terms, term
 from zonefix_core.zones import STANDARD_KEY
@@ -61,6 +62,26 @@ def test_lost_replicas_compete_for_the_same_place():
     world.node("other", Z1)
     world.deployment("app", ["apps-1", "other"], affinity=apart("app"))
     assert outcome(world) == ("degraded", 1)
+
+
+@pytest.mark.parametrize(
+    ("scope", "expected"),
+    [
+        ({}, "moves"),
+        ({"namespaces": ["shop"]}, "down"),
+        ({"namespaceSelector": {}}, "down"),
+        ({"namespaceSelector": {"matchLabels": {"tier": "front"}}}, "down"),
+        ({"namespaceSelector": {"matchLabels": {"tier": "back"}}}, "moves"),
+    ],
+)
+def test_anti_affinity_from_another_namespace(scope, expected):
+    world = World([Z1, Z2])
+    world.add(aks.namespace("shop", {"tier": "front"}))
+    world.deployment("app", ["apps-1"])
+    affinity = apart("app")
+    affinity["podAntiAffinity"][REQUIRED][0] |= scope
+    world.deployment("loner", ["apps-2"], namespace="other", affinity=affinity)
+    assert outcome(world)[0] == expected
 
 
 def test_a_replica_follows_the_pod_that_it_must_run_with():

@@ -5,6 +5,7 @@ import shlex
 import pytest
 
 from tests.cluster.world import CRITICAL, MERGED, Z1, Z2, Z3, ZONAL_ONLY, World, apart, healthy, spread, wanting
+from tools import aks
 from zonefix_core import samples
 from zonefix_core.cluster.fields import SELECTED_NODE
 from zonefix_core.samples import required, split_terms, term
@@ -46,7 +47,7 @@ def test_disk_zone_mismatch(azure, phase, is_stuck):
 def test_a_zrs_disk_of_another_region_cannot_attach():
     world = with_disk(None, azure=("Premium_ZRS",), on="apps-1", phase="Pending")
     world.disks[0]["location"] = "westus2"
-    assert "is in westus2" in world.why().message
+    assert "Premium_ZRS disk, in westus2" in world.why().message
 
 
 def test_an_inline_disk_is_checked_too():
@@ -128,6 +129,24 @@ def test_volumes_in_different_zones(second, cause):
     world.disk("wal", second)
     world.pod("db", "data", "wal")
     assert world.why().cause == cause
+
+
+def test_a_local_volume_pins_its_pod():
+    world = with_disk([term("gone", key="kubernetes.io/hostname")])
+    assert (world.why().cause, world.why().message) == (
+        "pinned-node",
+        "volume pv-data pins it to node gone, which doesn't exist",
+    )
+
+
+def test_a_class_with_no_provisioner_offers_only_its_spare_volumes():
+    world = World([Z1])
+    world.add(samples.storage_class(metadata={"name": "static"}, provisioner="kubernetes.io/no-provisioner"))
+    world.unbound("data", "static")
+    world.pod("db", "data")
+    assert "none is Available" in world.why().message
+    world.add(aks.volume("spare", [term(Z2)], storageClassName="static") | {"status": {"phase": "Available"}})
+    assert world.why().cause == "no-node-in-disk-zone"
 
 
 def test_the_class_of_an_unbound_claim_counts_as_a_volume():
@@ -268,6 +287,20 @@ def test_no_room_in_the_disks_zone_counts_only_if_there_is_room_elsewhere():
     world.pod("big-3", on="apps-3", containers=wanting("3"))
     assert world.why().cause == "not-zone-related"
     assert world.why().message.endswith("as the scheduler put it.")
+    pool = world.pool(Z2, Z3)
+    assert world.why().cause == "no-node-in-disk-zone"
+    pool["spec"]["limits"] = {"cpu": "0"}
+    world.pool(Z1, name="first", limits={"cpu": "0"})
+    assert (world.why().cause, "first is at its cpu limit" in world.why().message) == ("not-zone-related", True)
+
+
+@pytest.mark.parametrize(
+    ("azure", "says"), [(("Premium_LRS", "1"), "az aks nodepool add"), (("Premium_ZRS",), "zonefix repair")]
+)
+def test_repair_is_advised_only_if_azures_record_allows_more(azure, says):
+    world = with_disk([term(Z1)], azure=azure, containers=wanting("2"))
+    world.pod("big", on="apps-1", containers=wanting("3"))
+    assert world.why().step.commands[0].startswith(says)
 
 
 def test_the_next_step_is_the_least_drastic_one():
@@ -351,6 +384,14 @@ def test_karpenter_counts_the_zones_of_a_pool_that_the_pod_does_not_select(affin
     spec = {"nodeSelector": {"karpenter.sh/nodepool": "general"}, "containers": wanting("3"), "affinity": affinity}
     world.deployment("web", [*nodes, None], topologySpreadConstraints=spread("web"), **spec)
     assert world.why().cause == cause
+
+
+def test_match_label_keys_count_only_the_pods_of_one_revision():
+    world = spreading(matchLabelKeys=["pod-template-hash"])
+    world.node("regional", "0", taints=[CRITICAL])
+    assert world.why().cause == "spread-phantom-zone"
+    world.get("Pod", "web-5d9c-3")["metadata"]["labels"] = {"app": "web", "pod-template-hash": "next"}
+    assert world.why().cause == "not-zone-related"
 
 
 def test_too_many_min_domains():

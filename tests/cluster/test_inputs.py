@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.cluster.world import CRITICAL, Z1, Z2, Z3, World, apart, healthy, spread
+from tools.bench import big_cluster
 from tools.local_webhook import zonefix
 from zonefix_cli.cluster.source import load
 from zonefix_cli.errors import CommandError
@@ -108,6 +109,15 @@ def test_four_hundred_split_volumes_are_one_entry(tmp_path):
     assert len(text.splitlines()) < 30
 
 
+def test_scan_names_the_workloads_that_can_take_the_zonal_label(tmp_path):
+    world = World()
+    for name, zone in (("safe", Z1), ("stranded", "")):
+        world.stateful_set(name, [(None, [term(zone)])], topologySpreadConstraints=spread(name))
+    text = zonefix("scan", "--from", world.write(tmp_path / "dump.json")).stdout
+    assert "zonefix/zonal=true:\n  StatefulSet/safe in shop\n\n" in text
+    assert "don't label it" in text
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 @pytest.mark.parametrize("kind", ["Node", "PersistentVolume", "PersistentVolumeClaim"])
 def test_a_dump_that_lacks_a_kind_is_never_called_healthy(command, kind, tmp_path):
@@ -192,6 +202,14 @@ def test_a_wrong_disk_record(change, says):
     record = {"id": "/disks/a", "name": "a", "location": "eastus2", "sku": {"name": "Premium_LRS"}, "zones": ["1"]}
     with pytest.raises(InputError, match=f"disk a: .*{says}"):
         Disks().add([record, record | {"id": "/DISKS/A"} | change])
+
+
+def test_the_benchmarks_cluster_has_the_stated_mix():
+    cluster = Cluster()
+    for each in big_cluster.objects(0.02):
+        cluster.add(each)
+    assert [cluster.count(kind) for kind in (kinds.NODE, kinds.POD, kinds.VOLUME)] == [20, 600, 200]
+    assert len(explain_all(Model(cluster), Shell())) == 6
 
 
 def mutations(value):

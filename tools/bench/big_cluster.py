@@ -114,6 +114,8 @@ class _Builder:
         self._pods += 1
         status: Json
         if self._pods % (PODS // PENDING) == 0:
+            if self._pods % 3 == 0:  # Too large for any node, each in its own way.
+                spec["containers"] = [{"name": "app", "resources": {"requests": {"cpu": f"{16_000 + self._pods}m"}}}]
             condition = {"type": "PodScheduled", "status": "False", "message": "0/1000 nodes are available."}
             status = {"phase": "Pending", "conditions": [condition]}
         else:

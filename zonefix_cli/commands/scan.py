@@ -22,6 +22,7 @@ from zonefix_cli.output import counted, plain, print_json, styled
 from zonefix_core import labels
 from zonefix_core.cluster import kinds
 from zonefix_core.cluster.geography import shown
+from zonefix_core.cluster.owners import Owner
 from zonefix_core.cluster.scan import Overview, Scan, scan
 from zonefix_core.cluster.state import Cluster
 from zonefix_core.cluster.words import listed
@@ -31,7 +32,7 @@ from zonefix_function.settings import read_policy
 
 _WANTED = (*kinds.PLACEMENT, kinds.WEBHOOKS)
 _CHECKED = (kinds.POD, kinds.VOLUME, kinds.STORAGE_CLASS, kinds.NODE_POOL, kinds.WEBHOOKS)
-_MOST_VARIANTS = 10
+_MOST_LISTED = 10
 _BEFORE_COMMAND = re.compile(r": (?=(?:kubectl|zonefix|az) )")
 
 
@@ -51,7 +52,7 @@ def run(
     """
     policy = from_environment(read_policy)
     cluster = load(_WANTED, connect(file, kubeconfig, context), file, disks, karpenter_version)
-    if not any(map(cluster.knows, (kinds.NODE, *kinds.WORKLOADS, *_CHECKED[:3]))):
+    if not any(map(cluster.knows, (kinds.NODE, *kinds.WORKLOADS, kinds.POD, kinds.VOLUME, kinds.STORAGE_CLASS))):
         if cluster.refused:
             require(cluster, kinds.NODE)
         raise CommandError(f"{file}: it has no nodes, pods, workloads, volumes or classes")
@@ -62,9 +63,7 @@ def run(
     else:
         _print_overview(result.overview, cluster)
         _print_findings(result.findings)
-        if safe := [each.workload for each in result.vouches if not each.obstacle]:
-            print(f"Can safely take the pod label {labels.ZONAL}=true:")
-            print(*(plain(f"  {each.kind}/{each.name} in {each.namespace}") for each in safe), "", sep="\n")
+        _print_safe([each.workload for each in result.vouches if not each.obstacle])
         scope = f" in namespace {namespace}" if namespace else ""
         print(plain(f"{'Incomplete' if missing else 'Done'}: {tally(result.findings)}{scope}."))
     raise typer.Exit(finish(cluster, _WANTED, exit_status(result.findings)))
@@ -123,15 +122,31 @@ def _print_findings(findings: list[Report]) -> None:
     for (rule, severity), variants in groups.items():
         total = sum(map(len, variants.values()))
         print(f"{styled(f'{rule} ({severity})', SEVERITY_COLOURS[severity])}  {counted(total, 'finding')}")
-        shown_variants = sorted(variants.values(), key=len, reverse=True)[:_MOST_VARIANTS]
+        shown_variants = sorted(variants.values(), key=len, reverse=True)[:_MOST_LISTED]
         for place, alike in enumerate(shown_variants, 1):
-            print_labelled("", listed(map(subject, alike)), width=0)
+            print_labelled("", _subjects(alike), width=0)
             print_labelled("", alike[0].message, indent=4, width=0)
             if place == len(shown_variants) or shown_variants[place][0].remedy != alike[0].remedy:
                 _print_fix(alike)
-        if rest := total - sum(map(len, shown_variants)):
-            print(f"  and {rest:,} more, which -o json lists")
-        print()
+        _end_list(total - sum(map(len, shown_variants)))
+
+
+def _subjects(alike: list[Report]) -> str:
+    if len(alike) == 1 or any(each.kind != alike[0].kind or each.namespace for each in alike):
+        return listed(map(subject, alike))
+    return listed([subject(alike[0]), *(each.name for each in alike[1:])])
+
+
+def _print_safe(workloads: list[Owner]) -> None:
+    if workloads:
+        print(f"Can safely take the pod label {labels.ZONAL}=true:")
+        for each in workloads[:_MOST_LISTED]:
+            print(plain(f"  {each.kind}/{each.name} in {each.namespace}"))
+        _end_list(len(workloads[_MOST_LISTED:]))
+
+
+def _end_list(unlisted: int) -> None:
+    print(f"  and {unlisted:,} more, which -o json lists\n" if unlisted else "")
 
 
 def _print_fix(alike: list[Report]) -> None:

@@ -90,7 +90,7 @@ class Case(Placement):
 
     def can_take(self, mask: Mask) -> bool:
         """Whether any of these places is an offer, or a node with room."""
-        return bool(mask & self.places.launchable) or self.fits(mask)
+        return bool(mask & self.places.launchable or self.with_room(mask))
 
     @cached_property
     def owner(self) -> Owner:

@@ -98,7 +98,7 @@ def no_node_in_disk_zone(case: Case) -> Verdict | None:
         return None
     there = case.open & case.by_disks
     allows_every_zone = places.geography.zones and case.disk_zones.issuperset(places.geography.zones)
-    if case.can_take(there) or (there and not case.fits(case.open)):
+    if case.can_take(there) or (there and not case.can_take(case.open)):
         return None
     if allows_every_zone and not case.open and not keeps_to_zones:
         return None
@@ -142,7 +142,7 @@ def _rewrite(case: Case, need: Need, change: str) -> Step:
 def _get_a_node(case: Case, need: Need) -> Step:
     """The least drastic way to bring a node and the disk together."""
     places, shell = case.places, case.shell
-    if need.noun == "volume" and need.disk and case.open & places.attachable(need.disk):
+    if need.noun == "volume" and need.disk and case.open & places.attachable(need.disk) & ~need.selected:
         where = f"{need.disk.sku} and {need.disk.where}"
         return Step(
             f"by Azure's record the disk is {where}, so correct its volume; this prints the plan",

@@ -76,7 +76,7 @@ def _no_clash(case: Case) -> Verdict:
         return Verdict(Cause.UNKNOWN, unknowns[0], Step("take a whole snapshot, with the right to list them", (again,)))
 
     candidates = case.candidates()
-    if not held and not case.fits(candidates) and (offers := candidates & case.by_disks & places.launchable):
+    if not held and not case.with_room(candidates) and (offers := candidates & case.by_disks & places.launchable):
         message = (
             f"nothing clashes, and NodePool {listed(case.pool_names(offers), 'or')} can add a node "
             f"{located(places.zones_of(offers), 'outside the zones')} (machine sizes aren't checked)"
@@ -94,7 +94,7 @@ def _no_clash(case: Case) -> Verdict:
             Cause.NOT_ZONE_RELATED, message, Step("see what its claims wait for", (case.kubectl("describe", "pvc"),))
         )
     verdict = Verdict(Cause.NOT_ZONE_RELATED, message, Step("read the pod's events", describe))
-    return verdict if held or case.fits(candidates) else case.unless_pools_lack(verdict)
+    return verdict if held or case.with_room(candidates) else case.unless_pools_lack(verdict)
 
 
 def _other_reasons(case: Case) -> Iterator[str]:
@@ -115,9 +115,11 @@ def _other_reasons(case: Case) -> Iterator[str]:
     for allowed, reason in steps:
         if not (mask := mask & allowed):
             yield reason
-    if not case.fits(mask):
-        yield "no node that it could use has room for its requests"
-    yield f"zones don't hold it: node {name_of(places.nodes[next(case.with_room(mask))])} meets all that zonefix checks"
+    if not case.with_room(mask):
+        idle = (f", and NodePool {name} {why}" for name, why in case.idle_pools(case.by_volumes).items())
+        yield f"no node that it could use has room for its requests{''.join(idle)}"
+    node = next(places.nodes_in(case.with_room(mask)))
+    yield f"zones don't hold it: node {name_of(node)} meets all that zonefix checks"
 
 
 def _asked_zones(case: Case) -> str:

@@ -86,7 +86,7 @@ def _rows(case: Case, zones: list[str]) -> Iterator[Row]:
 def _nodes(case: Case, nodes: Mask) -> Cell:
     if not (opened := nodes & case.open):
         return Cell(False, f"- (0 of {nodes.bit_count():,})" if nodes else "")
-    fits = case.fits(opened)
+    fits = bool(case.with_room(opened))
     return Cell(fits, f"{opened.bit_count():,}" if fits else f"- ({opened.bit_count():,} full)")
 
 

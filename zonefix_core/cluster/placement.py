@@ -1,11 +1,10 @@
 """The one model of placement that explain, scan and drill share: where each constraint lets a pod run."""
 
-from collections.abc import Iterator
 from functools import cached_property
 
 from zonefix_core.cluster import room
 from zonefix_core.cluster.geography import NON_ZONAL
-from zonefix_core.cluster.places import Mask, Places, bits, union, untolerated
+from zonefix_core.cluster.places import Mask, Places, union, untolerated
 from zonefix_core.cluster.pools import phantom_zones
 from zonefix_core.cluster.residents import Residents, neighbour_terms
 from zonefix_core.cluster.spread import Domains, Spread
@@ -35,6 +34,7 @@ class Model:
         self._free: dict[int, room.Amounts | None] = {}
         self._domains: dict[object, Domains] = {}
         self._in_zones: dict[str, Mask] = {}
+        self._room: dict[object, Mask] = {}
 
     @cached_property
     def residents(self) -> Residents:
@@ -44,6 +44,12 @@ class Model:
         if place not in self._free:
             self._free[place] = room.free(self.places.nodes[place], self.residents.on_node[place])
         return self._free[place]
+
+    def room_for(self, wanted: room.Amounts) -> Mask:
+        if (key := tuple(wanted.items())) not in self._room:
+            nodes = range(len(self.places.nodes))
+            self._room[key] = union(1 << place for place in nodes if not room.short_of(wanted, self.free(place)))
+        return self._room[key]
 
     @cached_property
     def unreal_zones(self) -> list[tuple[str, Json]]:
@@ -118,13 +124,9 @@ class Placement:
             mask &= need.selected & self.places.understood(need.terms)
         return mask
 
-    def with_room(self, mask: Mask) -> Iterator[int]:
+    def with_room(self, mask: Mask) -> Mask:
         """The nodes among `mask` that have room for the pod."""
-        wanted = self.requests
-        return (each for each in bits(mask & self.places.existing) if not room.short_of(wanted, self.model.free(each)))
-
-    def fits(self, mask: Mask) -> bool:
-        return next(self.with_room(mask), None) is not None
+        return mask & self.places.existing and mask & self.model.room_for(self.requests)
 
     @cached_property
     def requests(self) -> room.Amounts:

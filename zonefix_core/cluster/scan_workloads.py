@@ -148,4 +148,4 @@ def _obstacle(model: Model, workload: _Workload) -> str:
 def _vouch_remedy(vouch: Vouch) -> str:
     if vouch.obstacle:
         return f"don't label it {labels.ZONAL}=true: {vouch.obstacle}"
-    return f"it can safely take the pod label {labels.ZONAL}=true, which lets this rule keep it to real zones"
+    return f"it can safely take the pod label {labels.ZONAL}=true, so that fix mode keeps it to real zones"
