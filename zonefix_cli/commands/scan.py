@@ -116,9 +116,9 @@ def _print_findings(findings: list[Report]) -> None:
     """One entry for each rule. Within it, objects with the same fault are named together."""
     groups: dict[tuple[str, str], dict[str, list[Report]]] = {}
     for each in findings:
-        # A remedy that names its own object is the same remedy; one that doesn't may differ in substance.
-        remedy = "" if each.name in each.remedy.split(": ")[-1] or each.kind == kinds.VOLUME.name else each.remedy
-        groups.setdefault((each.rule, each.severity), {}).setdefault(each.message + remedy, []).append(each)
+        # Advice is the same if it differs only in the object's name and in its command.
+        advice = _BEFORE_COMMAND.split(each.remedy, maxsplit=1)[0].replace(f"{each.kind} {each.name},", "")
+        groups.setdefault((each.rule, each.severity), {}).setdefault(each.message + advice, []).append(each)
     for (rule, severity), variants in groups.items():
         total = sum(map(len, variants.values()))
         print(f"{styled(f'{rule} ({severity})', SEVERITY_COLOURS[severity])}  {counted(total, 'finding')}")
