@@ -85,16 +85,28 @@ POD = _object(
 )
 WORKLOAD = _object(
     _OWNED,
-    spec={"replicas": int, **_TEMPLATE, "jobTemplate": {"spec": _TEMPLATE}, "volumeClaimTemplates": [_CLAIM_TEMPLATE]},
+    spec={
+        "replicas": int,
+        **_TEMPLATE,
+        "jobTemplate": {"spec": _TEMPLATE},
+        "volumeClaimTemplates": [_CLAIM_TEMPLATE],
+        "persistentVolumeClaimRetentionPolicy": {"whenScaled": str},
+    },
 )
 NAMESPACE = _object()
 NODE = _object(
     spec={"unschedulable": bool, "taints": _TAINTS}, status={"allocatable": _AMOUNTS, "conditions": _CONDITIONS}
 )
 CLAIM = _object(
-    {"namespace": str, "uid": str, "deletionTimestamp": TIME, "annotations": {SELECTED_NODE: str}},
+    {
+        "namespace": str,
+        "uid": str,
+        "deletionTimestamp": TIME,
+        "annotations": {SELECTED_NODE: str},
+        "ownerReferences": _OWNERS,
+    },
     spec={"volumeName": str, "storageClassName": str},
-    status={"phase": str},
+    status={"phase": str, "conditions": _CONDITIONS},
 )
 VOLUME = _object(
     {
