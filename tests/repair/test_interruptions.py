@@ -92,6 +92,7 @@ def test_a_killed_repair_can_be_undone(lab, step):
     volume, claim = lab.bound()
     lab.kill(volume, *REPLACE, after=step)
     assert lab.one(volume, "--undo", *REPLACE)[0] == 0
+    assert ("delete" in lab.writes) == (step != "retain")
     lab.assert_intact(volume, claim, SPLIT)
 
 
@@ -122,10 +123,11 @@ def test_a_lost_journal_does_not_leave_retain_unnoticed(lab):
     assert '"persistentVolumeReclaimPolicy":"Delete"' in said["reason"]
 
 
-def test_ctrl_c_lets_the_current_volume_finish(lab):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_lets_the_current_volume_finish(lab, number):
     (first, claim), (second, _) = lab.bound(), lab.bound()
     result = lab.repair(
-        first, second, *REPLACE, around=once_after("finalizers", lambda _: os.kill(os.getpid(), signal.SIGINT))
+        first, second, *REPLACE, around=once_after("finalizers", lambda _: os.kill(os.getpid(), number))
     )
     assert (result.status, [each["status"] for each in result.volumes.values()]) == (1, ["done", "skipped"])
     lab.assert_intact(first, claim)

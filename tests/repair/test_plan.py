@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -19,6 +20,7 @@ from zonefix_core.zones import BETA_KEY, STANDARD_KEY
 NODES = [aks.node(f"node-{zone}", zone) for zone in aks.ZONES[:2]]
 LABELLED_NODES = list(every_node())
 LINUX = {"key": "kubernetes.io/os", "operator": "In", "values": ["linux"]}
+NAMED = Scope(named=True, replace=True)
 ONE, TWO = [term("eastus2-1")], [term("eastus2-2")]
 
 
@@ -26,9 +28,10 @@ def and_also(terms, *requirements):
     return [{"matchExpressions": [*each["matchExpressions"], *requirements]} for each in terms]
 
 
-def plan(terms, sku=None, zone=None, *, location="eastus2", others=(), mutable=False, **metadata):
+def plan(terms, sku=None, zone=None, *, location="eastus2", others=(), mutable=False, scope=NAMED, **metadata):
     volume = aks.volume("data", terms, "Premium_LRS")
     volume["metadata"] |= metadata
+    volume["spec"]["claimRef"] = {"namespace": "default", "name": "db-data"}
     cluster = Cluster()
     for each in (*NODES, volume, *others):
         cluster.add(each)
@@ -36,7 +39,7 @@ def plan(terms, sku=None, zone=None, *, location="eastus2", others=(), mutable=F
         handle = volume["spec"]["csi"]["volumeHandle"]
         cluster.disks.add({"id": handle, "location": location, "sku": {"name": sku}, "zones": [zone] if zone else []})
     can_edit = {"can_edit": lambda *_: True} if mutable else {}
-    return Planner(cluster, Scope(named=True, replace=True), Shell(), **can_edit).repair(volume)
+    return Planner(cluster, scope, Shell(), **can_edit).repair(volume)
 
 
 @pytest.mark.parametrize(
@@ -97,6 +100,44 @@ def test_a_terminating_volume_is_left_alone():
 
 def test_an_old_volumes_own_zone_label_is_pointed_out():
     assert f"kubectl label pv data {BETA_KEY}-" in plan(ONE, "Premium_ZRS", labels={BETA_KEY: "eastus2-1"}).reason
+    assert plan(ONE, "Premium_ZRS", labels={BETA_KEY: "eastus2-1"}).unfinished
+    assert plan(MERGED, "Premium_ZRS", labels={BETA_KEY: "eastus2-1"}).action == "manual"
+
+
+def test_all_leaves_a_managed_volume_alone_even_for_an_edit():
+    beta, helm = [term("eastus2-1", key=BETA_KEY)], {"app.kubernetes.io/managed-by": "Helm"}
+    assert plan(beta, labels=helm, scope=Scope(named=False, replace=False, every=True)).status == "skipped"
+    assert "Change its manifest" in plan(beta, labels=helm).reason
+
+
+def owned(obj, kind):
+    return {**obj, "metadata": {**obj["metadata"], "ownerReferences": [{"kind": kind, "name": "db"}]}}
+
+
+def stateful_set(when_scaled):
+    spec = {"persistentVolumeClaimRetentionPolicy": {"whenScaled": when_scaled}}
+    return {"kind": "StatefulSet", "metadata": {"name": "db"}, "spec": spec}
+
+
+USER = aks.pod("db", "db-data", nodeName="node-eastus2-1")
+EPHEMERAL = aks.pod("db", nodeName="node-eastus2-1", volumes=[{"name": "data", "ephemeral": {}}])
+
+
+@pytest.mark.parametrize(
+    ("others", "command"),
+    [
+        ([USER], "delete pod/db"),
+        ([owned(USER, "StatefulSet"), stateful_set("Retain")], "scale statefulset/db"),
+        ([owned(USER, "StatefulSet"), stateful_set("Delete")], "patch statefulset/db"),
+        ([owned(USER, "StatefulSet")], "patch statefulset/db"),
+        ([owned(EPHEMERAL, "ReplicaSet")], None),
+        ([USER, owned(aks.claim("db-data", "data"), "Pod")], None),
+    ],
+)
+def test_the_command_that_frees_a_volume_never_takes_a_claim_with_it(others, command):
+    result = plan(split_terms(), others=others)
+    assert result.status == "skipped"
+    assert re.findall(r"kubectl -n default (\S+ \S+)", result.reason) == ([command] if command else [])
 
 
 @settings(max_examples=100)

@@ -203,6 +203,34 @@ def test_a_policy_that_appears_in_the_gap_gets_the_old_volume_back(lab):
     lab.assert_intact(volume, claim, SPLIT)
 
 
+@pytest.mark.parametrize("step", ["retain", "delete"])
+def test_a_policy_that_appears_before_a_resume_never_leaves_the_volume_absent(lab, step):
+    volume, claim = lab.bound()
+    lab.kill(volume, *REPLACE, after=step)
+    with refusing(lab, volume, "CREATE", "true"):
+        assert lab.one(volume, *REPLACE)[1]["status"] == "failed"
+        assert lab.plane.get(volume)["metadata"]["uid"] == volume["metadata"]["uid"]
+    assert lab.one(volume, *REPLACE)[0] == 0
+    lab.assert_intact(volume, claim)
+
+
+def test_a_disk_that_was_rescued_by_hand_gets_no_second_volume(lab):
+    volume, _ = lab.bound()
+    lab.kill(volume, *REPLACE, after="finalizers")
+    rescue = lab.plane.create(aks.volume(lab.new_name(), None, csi=volume["spec"]["csi"]))
+    assert name(rescue) in lab.one(volume, *REPLACE)[1]["reason"]
+    assert not lab.plane.exists(volume)
+
+
+def test_a_volume_that_another_claim_took_in_the_gap_is_never_advised_back_to_delete(lab):
+    volume, claim = lab.bound()
+    thief = {"namespace": "default", "name": "thief"}
+    manifest = aks.volume(name(volume), SPLIT, persistentVolumeReclaimPolicy="Delete", claimRef=thief)
+    first = lab.one(volume, *REPLACE, around=once_after("finalizers", lambda _: lab.plane.create(manifest)))[1]
+    assert "NOT the claim that it had" in first["reason"]
+    assert lab.one(volume)[1]["reason"].endswith(f"default/{name(claim)} expects this volume, but default/thief has it")
+
+
 def test_a_journal_that_cannot_be_made(lab):
     volume, _ = lab.bound()
     lab.journal.write_text("a file")

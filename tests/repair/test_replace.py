@@ -7,6 +7,7 @@ from tests.reviews import MERGED
 from tools import aks
 from tools.local_webhook import installed, zonefix
 from tools.processes import wait_for
+from zonefix_cli.cluster.client import Reply
 from zonefix_core.samples import term
 from zonefix_core.selectors import volume_terms
 from zonefix_core.zones import BETA_KEY, STANDARD_KEY
@@ -106,6 +107,37 @@ def test_a_volume_in_use_is_skipped_with_the_command_that_frees_it(lab):
     status, said = lab.one(volume, *REPLACE)
     assert (status, said["status"], lab.writes) == (1, "skipped", [])
     assert said["reason"].endswith(f"-n default scale deployment/{name(claim)} --replicas=0")
+
+
+def test_a_volume_that_owns_its_claim_is_skipped(lab):
+    volume, claim = lab.bound()
+    owner = {"apiVersion": "v1", "kind": "PersistentVolume", "name": name(volume), "uid": volume["metadata"]["uid"]}
+    lab.plane.patch(claim, {"metadata": {"ownerReferences": [owner]}})
+    assert "garbage-collected" in lab.one(volume, *REPLACE)[1]["reason"]
+    assert lab.writes == []
+
+
+def test_a_volume_whose_resize_is_unfinished_is_skipped(lab):
+    volume, claim = lab.bound()
+    lab.plane.patch(
+        claim, {"status": {"conditions": [{"type": "FileSystemResizePending", "status": "True"}]}}, "status"
+    )
+    assert "being resized" in lab.one(volume, *REPLACE)[1]["reason"]
+    assert lab.writes == []
+
+
+def test_a_named_volume_outside_the_namespace_is_an_error(lab):
+    assert lab.repair(lab.bound()[0], *REPLACE, "-n", "other").status == 2
+
+
+def test_nothing_is_written_blind(lab):
+    volume, _ = lab.bound(None, "Premium_LRS")
+
+    def forbid_attachments(request, send):
+        return Reply(403, {"message": "forbidden"}, [], 0) if "volumeattachments" in request.path else send()
+
+    result = lab.repair(volume, "--apply", *lab.disks(volume, "Premium_LRS", "2"), around=forbid_attachments)
+    assert (result.status, lab.writes) == (2, [])
 
 
 def test_an_attached_volume_is_skipped(lab):

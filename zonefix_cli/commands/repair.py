@@ -54,7 +54,7 @@ def run(
         raise CommandError("--replace needs the volumes' names, or --all")
     if file is not None and (apply or undo):
         raise CommandError("--apply and --undo need a cluster, so they can't go with --from")
-    scope, shell = Scope(named=bool(names), replace=replace), shell_for(kubeconfig, context, file, disks)
+    scope, shell = Scope(named=bool(names), replace=replace, every=every), shell_for(kubeconfig, context, file, disks)
 
     if (client := source.connect(file, kubeconfig, context)) is None:
         cluster = source.load(_CONTEXT, None, file, disks, karpenter_version)
@@ -76,6 +76,8 @@ def run(
                 session.resume(unfinished)
 
             cluster = source.load(_CONTEXT, client, None, disks, karpenter_version)
+            if apply:
+                source.require(cluster, kinds.POD, kinds.CLAIM, kinds.ATTACHMENT, kinds.NODE)  # Safety rests on them.
             found = {name_of(each): each for each in volumes.all()}
             for each in found.values():
                 cluster.add(each)
@@ -98,7 +100,10 @@ def run(
 def _choose(names: list[str], known: dict[str, Json], default: dict[str, Json], namespace: str | None) -> list[str]:
     if missing := [name for name in names if name not in known]:
         raise CommandError(f"no such volume: {', '.join(map(quote, missing))}")
-    return [name for name in names or sorted(default) if namespace in (None, claim_namespace(known[name]))]
+    chosen = [name for name in names or sorted(default) if namespace in (None, claim_namespace(known[name]))]
+    if elsewhere := [name for name in names if name not in chosen]:
+        raise CommandError(f"no claim in namespace {namespace} has volume {', '.join(elsewhere)}")
+    return chosen
 
 
 def _unfinished(journal: Journal, names: list[str], namespace: str | None) -> dict[str, Change]:

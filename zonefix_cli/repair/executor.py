@@ -13,7 +13,6 @@ from zonefix_cli.errors import CommandError
 from zonefix_cli.repair.journal import Journal, JournalError
 from zonefix_cli.repair.volumes import NUDGE, Volumes
 from zonefix_core import labels
-from zonefix_core.cluster.disks import disk_id
 from zonefix_core.cluster.repair import change as changes
 from zonefix_core.cluster.repair.change import Change, State
 from zonefix_core.cluster.repair.obstacles import POLICY, against_replacing, annotations_of, attachments_of
@@ -35,9 +34,13 @@ class Ending(NamedTuple):
 
 
 class Executor:
-    def __init__(self, volumes: Volumes, journal: Journal, change: Change, shell: Shell) -> None:
+    def __init__(
+        self, volumes: Volumes, journal: Journal, change: Change, shell: Shell, retreat: Ending | None = None
+    ) -> None:
         self._volumes, self._journal, self._change, self._shell = volumes, journal, change, shell
-        self._retreat: Ending | None = None  # Set once the aim is only to leave the volume as it was.
+        self._retreat = retreat  # Set once the aim is only to leave the volume as it was, if that can still be done.
+        self._rehearsed = False  # By this run: policies may have changed since an earlier one.
+        self._seen = False  # Whether this run has seen the old volume.
         self._nudged_at: float | None = None
 
     def run(self) -> Ending:
@@ -59,6 +62,7 @@ class Executor:
     def _step(self) -> Ending | None:
         change, volume = self._change, self._volumes.get(name_of(self._change.original))
         if volume and volume["metadata"]["uid"] == change.original["metadata"]["uid"]:
+            self._seen = True
             return self._edit(volume) if change.action is Action.EDIT else self._remove(volume)
         if volume and volume["metadata"]["uid"] == change.created_uid:
             put_back = self._retreat or Ending(Status.FAILED, "the cluster didn't take the new affinity")
@@ -67,15 +71,14 @@ class Executor:
             verb = "replaced" if volume else "deleted"
             return self._close(None, Ending(Status.FAILED, f"someone else {verb} it during the repair"))
         if volume is None:
-            self._create()
-        elif self._is_ours(volume):
+            return self._create()
+        if self._is_ours(volume) or annotations_of(volume).get(labels.REPAIRED) == change.id:
             self._save(state=State.CREATED, created_uid=volume["metadata"]["uid"])
-        else:
-            return self._protect(volume)
-        return None
+            return None
+        return self._protect(volume)
 
     def _remove(self, volume: Json) -> Ending | None:
-        if is_terminating(volume) and self._change.state is State.DELETING:
+        if is_terminating(volume) and self._is_ours(volume) and self._change.state is State.DELETING:
             self._clear_finalizers(volume)
         elif self._retreat:
             return self._settle(volume, self._retreat)
@@ -109,6 +112,10 @@ class Executor:
             # Last of all, so that as little as possible can happen between the look and the write.
             if obstacle := self._obstacle(volume):
                 self._retreat = Ending(Status.SKIPPED, f"left alone because {obstacle}")
+            elif not self._rehearsed:
+                if refusal := self._volumes.rehearse(volume, changes.replacement(self._change)):
+                    self._retreat = Ending(Status.FAILED, f"left as it was, because {refusal}")
+                self._rehearsed = True
             elif held:
                 self._volumes.delete(volume)
             else:
@@ -132,9 +139,16 @@ class Executor:
                 node = dig(each, "spec", "nodeName")
                 raise CommandError(f"it was attached to node {node} just as it was deleted; stop the pod that uses it")
         self._save(latest=volume)
+        if not self._rehearsed:
+            forms = (changes.replacement(self._change, as_it_was=each) for each in (False, True))
+            if all(refusals := [self._volumes.rehearse(volume, each) for each in forms]):
+                raise CommandError(f"it is left terminating, because {refusals[0]}")
         self._volumes.patch(volume, {"metadata": {"finalizers": None}, "spec": {POLICY: "Retain"}})
 
-    def _create(self) -> None:
+    def _create(self) -> Ending | None:
+        # If it has been absent since an earlier run, its disk may have been rescued by hand.
+        if not self._seen and (heir := changes.heir(self._change, self._volumes.all())):
+            return self._close(None, Ending(Status.FAILED, f"it stays deleted, since volume {heir} now has its disk"))
         try:
             self._volumes.create(changes.replacement(self._change))
         except ApiError as error:
@@ -142,17 +156,14 @@ class Executor:
                 raise
             self._retreat = Ending(Status.FAILED, f"it was put back as it was, because {error}")
             self._volumes.create(changes.replacement(self._change, as_it_was=True))
+        return None
 
-    def _protect(self, intruder: Json) -> Ending | None:
-        """Someone's manifest was applied in the gap. It may say Delete, and lets any claim take the disk."""
-        patch, old = changes.retaining(intruder), self._change.latest
-        if disk_id(intruder) == disk_id(old) and "claimRef" in old["spec"] and "claimRef" not in intruder["spec"]:
-            patch["spec"]["claimRef"] = old["spec"]["claimRef"]
-        if intruder["spec"][POLICY] != "Retain" or "claimRef" in patch["spec"]:
-            self._volumes.patch(intruder, patch)
+    def _protect(self, intruder: Json) -> Ending:
+        patch = changes.protecting(intruder, self._change)
+        self._volumes.patch(intruder, patch)
         claim = dig(patch, "spec", "claimRef") or dig(intruder, "spec", "claimRef") or {}
         bound = f"claim {claim.get('namespace')}/{claim.get('name')}" if claim else "no claim"
-        if claim.get("uid") != dig(old, "spec", "claimRef", "uid"):
+        if claim.get("uid") != dig(self._change.latest, "spec", "claimRef", "uid"):
             bound += ", NOT the claim that it had"
         reason = f"someone else created it during the repair. It is now set to Retain, and reserved for {bound}"
         return self._close(None, Ending(Status.FAILED, f"{reason}. Compare it with the journal's copy"))

@@ -3,7 +3,7 @@
 import secrets
 import signal
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
 from zonefix_cli.errors import CommandError
@@ -12,7 +12,7 @@ from zonefix_cli.repair.executor import Ending, Executor
 from zonefix_cli.repair.journal import Journal
 from zonefix_cli.repair.volumes import Volumes
 from zonefix_core import labels
-from zonefix_core.cluster.repair.change import Change, State, plan_undo, replacement
+from zonefix_core.cluster.repair.change import Change, State, plan_undo
 from zonefix_core.cluster.repair.obstacles import annotations_of, claim_namespace
 from zonefix_core.cluster.repair.plan import Action, Plan, Planner, Scope, Status
 from zonefix_core.cluster.words import Shell
@@ -36,16 +36,19 @@ class Session:
 
     def plan(self, planner: Planner, name: str, volume: Json | None) -> Plan:
         resumed = self._resumed.get(name)
+        if change := self._journal.open_change(name):
+            before, after = (planner.describe(each) for each in (volume_terms(change.original), change.terms))
+            plan = (resumed or _cut_short(name, change))._replace(before=before, after=after)
+            return plan._replace(reason=f"the volume is ABSENT: {plan.reason}") if volume is None else plan
         if resumed and resumed.status is not Status.DONE:
             return resumed
-        if change := self._journal.open_change(name):
-            plan = _cut_short(name, change)
-            return plan._replace(reason=f"the volume is ABSENT: {plan.reason}") if volume is None else plan
         if volume is None:
             return Plan(name, Action.NONE, Status.SKIPPED, "it no longer exists")
         plan = plan_undo(planner, self._journal.history(name), volume) if self._undo else planner.repair(volume)
         # What was finished may have been a repair where this run is an undo, or only part of what is needed.
-        return resumed._replace(after=plan.before) if resumed and plan.action is Action.NONE else plan
+        return (
+            resumed._replace(before=plan.before, after=plan.after) if resumed and plan.action is Action.NONE else plan
+        )
 
     def apply(self, plans: list[Plan], volumes: dict[str, Json]) -> list[Plan]:
         return self._each(plans, volumes, lambda plan: self._begin(plan, volumes[plan.name]))
@@ -76,7 +79,7 @@ class Session:
 
     def _permitted(self, plan: Plan) -> Plan:
         if plan.status is Status.PLANNED and plan.action is Action.REPLACE and not self._scope.replace:
-            return plan.ending(Status.SKIPPED, f"{plan.reason}. Left alone because that needs --replace")
+            return plan.ending(Status.SKIPPED, f"{plan.reason}. That needs --replace")
         return plan
 
     def _begin(self, plan: Plan, planned_on: Json) -> Ending:
@@ -87,25 +90,26 @@ class Session:
         change_id = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}-{secrets.token_hex(4)}"
         annotations = {labels.REPAIRED: change_id, **plan.annotations}
         change = Change(change_id, plan.action, self._undo, State.STARTED, plan.terms, annotations, volume, volume)
-        if plan.action is Action.REPLACE and (refusal := self._volumes.rehearse(volume, replacement(change))):
-            return Ending(Status.FAILED, f"nothing was changed, because {refusal}")
         self._journal.save(change)
         return self._execute(change)
 
     def _execute(self, change: Change) -> Ending:
-        return Executor(self._volumes, self._journal, change, self._shell).run()
+        back_out = Ending(Status.DONE) if change.undo != self._undo else None  # No use finishing it only to reverse it.
+        return Executor(self._volumes, self._journal, change, self._shell, back_out).run()
 
     @contextmanager
     def _deferring_interrupts(self) -> Iterator[None]:
-        """The first Ctrl-C lets the current volume finish, so that it isn't left absent."""
+        """A signal, short of a second Ctrl-C, lets the current volume finish, so that it isn't left absent."""
 
         def defer(number: int, frame: object) -> None:
-            if self._stopped_because:
+            if self._stopped_because and number == signal.SIGINT:
                 raise KeyboardInterrupt
             self._stopped_because = "the run was interrupted"
-            note("finishing this volume first; interrupt again to stop at once")
+            with suppress(OSError):  # After a hang-up there is no terminal to write to.
+                note("finishing this volume first; interrupt again to stop at once")
 
-        previous = {number: signal.signal(number, defer) for number in (signal.SIGINT, signal.SIGTERM)}
+        numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+        previous = {number: signal.signal(number, defer) for number in numbers}
         try:
             yield
         finally:

@@ -1,6 +1,6 @@
 """The record of one change to a volume, and the objects and patches that follow from it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -64,6 +64,26 @@ def retaining(volume: Json, annotations: Json | None = None) -> Json:
     policy = volume["spec"].get(POLICY, "Retain")
     noted = {labels.RECLAIM_POLICY: policy} if policy != "Retain" else {}
     return {"metadata": {"annotations": {**(annotations or {}), **noted}}, "spec": {POLICY: "Retain"}}
+
+
+def protecting(intruder: Json, change: Change) -> Json:
+    """A patch for a volume that someone applied in the gap. It may say Delete, and let any claim take the disk."""
+    old, spec = change.latest["spec"], {POLICY: "Retain"}
+    if disk_id(intruder) == disk_id(change.latest) and "claimRef" in old and "claimRef" not in intruder["spec"]:
+        spec["claimRef"] = old["claimRef"]
+    # The policy to come back to is the old volume's, not that of the manifest.
+    policy = annotations_of(change.latest).get(labels.RECLAIM_POLICY)
+    return {"metadata": {"annotations": {labels.RECLAIM_POLICY: policy}}, "spec": spec}
+
+
+def heir(change: Change, volumes: Iterable[Json]) -> str | None:
+    """A volume for the same disk that was made after ours was deleted."""
+    old = change.latest["metadata"]
+    since, disk = old.get("deletionTimestamp") or old.get("creationTimestamp", ""), disk_id(change.latest).lower()
+    later = (
+        each for each in volumes if each["metadata"]["creationTimestamp"] >= since and name_of(each) != old["name"]
+    )
+    return next((name_of(each) for each in later if disk_id(each).lower() == disk), None)
 
 
 def replacement(change: Change, *, as_it_was: bool = False) -> Json:

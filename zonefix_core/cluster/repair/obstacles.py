@@ -1,15 +1,17 @@
 """Why a volume must be left alone, and what would free it."""
 
 import json
+import re
 
 from zonefix_core import labels
 from zonefix_core.cluster import kinds
-from zonefix_core.cluster.owners import top_owner
-from zonefix_core.cluster.state import Cluster, is_terminating, name_of, namespace_of, phase_of
+from zonefix_core.cluster.owners import find, top_owner
+from zonefix_core.cluster.state import Cluster, claim_name, is_terminating, name_of, namespace_of, phase_of
 from zonefix_core.cluster.words import Shell, Step
 from zonefix_core.documents import Json, dig
 
 POLICY = "persistentVolumeReclaimPolicy"
+_RETENTION = "persistentVolumeClaimRetentionPolicy"
 _SCALABLE = ("Deployment", "ReplicaSet", "ReplicationController", "Rollout", "StatefulSet")
 
 
@@ -35,7 +37,7 @@ def attachments_of(volume: Json, cluster: Cluster) -> list[Json]:
     ]
 
 
-def leftovers(volume: Json, shell: Shell) -> str:
+def leftovers(volume: Json, cluster: Cluster, shell: Shell) -> str:
     """What an unfinished repair has left on a volume. Its journal may be lost, so this needs none."""
     marks = annotations_of(volume)
     policy = marks.get(labels.RECLAIM_POLICY)
@@ -53,8 +55,14 @@ def leftovers(volume: Json, shell: Shell) -> str:
     story += f": its reclaim policy was {policy} and is still Retain"
     if phase_of(volume) in ("Released", "Failed") or is_terminating(volume):
         return str(Step(f"{story}, so its disk is kept until you delete it. To acknowledge this", (release,)))
+    holder = "/".join(dig(volume, "spec", "claimRef", key) or "" for key in ("namespace", "name")).strip("/")
+    for claim in cluster.all(kinds.CLAIM):
+        if dig(claim, "spec", "volumeName") == name and (rival := f"{namespace_of(claim)}/{name_of(claim)}") != holder:
+            return f"{story}. Leave it so: claim {rival} expects this volume, but {holder or 'no claim'} has it"
     restore = shell.kubectl("patch", "pv", name, "-p", json.dumps({"spec": {POLICY: policy}}, separators=(",", ":")))
-    return str(Step(f"{story}. Once it is Bound to the right claim, restore that", (restore, release)))
+    return str(
+        Step(f"{story}. It is held by {holder or 'no claim'}; if that is right, restore the policy", (restore, release))
+    )
 
 
 def against_replacing(volume: Json, cluster: Cluster, shell: Shell) -> str:
@@ -64,7 +72,7 @@ def against_replacing(volume: Json, cluster: Cluster, shell: Shell) -> str:
         return f"it is {phase_of(volume)}"
     for pod in cluster.pods_using(volume):
         if pod["spec"].get("nodeName"):
-            return str(_freeing(pod, cluster, shell))
+            return str(_freeing(volume, pod, cluster, shell))
     for attachment in attachments_of(volume, cluster):
         wait = shell.kubectl("wait", "--for=delete", "--timeout=10m", f"volumeattachment/{name_of(attachment)}")
         return str(
@@ -76,20 +84,40 @@ def against_replacing(volume: Json, cluster: Cluster, shell: Shell) -> str:
             return "its claim is gone, or is being deleted"
         if phase_of(claim) != "Bound" or dig(claim, "spec", "volumeName") != name_of(volume):
             return f"its claim {name_of(claim)} is not Bound to it"
-        if any(each["kind"] == "PersistentVolume" for each in claim["metadata"].get("ownerReferences", ())):
+        if _is_owned_by(claim, "PersistentVolume"):
             return f"it owns its claim {name_of(claim)}, which would be garbage-collected with it"
+        # Binding again sets the claim's capacity to the volume's, and the kubelet would think the work done.
+        if any(re.search("Resiz|Modify", each["type"]) for each in dig(claim, "status", "conditions") or ()):
+            return f"its claim {name_of(claim)} is being resized or modified; let a pod mount it to finish that"
     return ""
 
 
-def _freeing(pod: Json, cluster: Cluster, shell: Shell) -> Step:
+def _is_owned_by(claim: Json, kind: str) -> bool:
+    return any(each["kind"] == kind for each in claim["metadata"].get("ownerReferences", ()))
+
+
+def _freeing(volume: Json, pod: Json, cluster: Cluster, shell: Shell) -> Step:
+    """How to stop a pod, but never in a way that would take a claim with it."""
     owner, namespace = top_owner(cluster, pod), namespace_of(pod)
-    in_use = f"pod {name_of(pod)} uses it"
-    target = f"{owner.kind.lower()}/{owner.name}"
+    in_use, target = f"pod {name_of(pod)} uses it", f"{owner.kind.lower()}/{owner.name}"
+    for entry in pod["spec"].get("volumes", ()):
+        name = claim_name(pod, entry) or ""
+        claim = cluster.get(kinds.CLAIM, name, namespace)
+        # Other ephemeral volumes are meant to go with the pod.
+        if name == volume["spec"]["claimRef"]["name"] if "ephemeral" in entry else claim and _is_owned_by(claim, "Pod"):
+            return Step(f"{in_use}, and stopping that pod would delete its claim {name} and the data on it")
+    if owner.kind == "StatefulSet":
+        found = find(cluster, owner)
+        if found is None or dig(found, "spec", _RETENTION, "whenScaled") == "Delete":
+            keep = json.dumps({"spec": {_RETENTION: {"whenScaled": "Retain"}}}, separators=(",", ":"))
+            danger = f"scaling {target} down {'would' if found else 'may'} delete its claims"
+            advice = f"{in_use}, and {danger}. Prevent that first, in its manifest too, and then plan again"
+            return Step(advice, (shell.kubectl("patch", target, "-p", keep, namespace=namespace),))
     if owner.kind in _SCALABLE:
-        scale = shell.kubectl("scale", target, "--replicas=0", namespace=namespace)
-        caution = " (first make sure that its persistentVolumeClaimRetentionPolicy has whenScaled: Retain)"
-        return Step(f"{in_use}; scale down first{caution if owner.kind == 'StatefulSet' else ''}", (scale,))
-    if owner.kind == "Pod" and not any("ephemeral" in each for each in pod["spec"].get("volumes", ())):
+        return Step(
+            f"{in_use}; scale down first", (shell.kubectl("scale", target, "--replicas=0", namespace=namespace),)
+        )
+    if owner.kind == "Pod":
         return Step(
             f"{in_use}; save its manifest, then free it", (shell.kubectl("delete", target, namespace=namespace),)
         )

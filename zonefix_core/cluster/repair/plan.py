@@ -53,6 +53,7 @@ class Plan(NamedTuple):
 class Scope(NamedTuple):
     named: bool  # The user picked the volumes one by one.
     replace: bool
+    every: bool = False  # With --all.
 
 
 def is_always_editable(volume: Json, terms: list[Term]) -> bool:
@@ -75,20 +76,23 @@ class Planner:
     def repair(self, volume: Json) -> Plan:
         if not is_disk_volume(volume):
             return Plan(name_of(volume), Action.NONE, Status.SKIPPED, "it is not an Azure disk")
-        if left := obstacles.leftovers(volume, self._shell):
+        if left := obstacles.leftovers(volume, self._cluster, self._shell):
             return self._unchanged(volume, Action.MANUAL, left)
         before, disk = volume_terms(volume), self._cluster.disks.of(volume)
         terms, faults = correct(before, disk, self._geography)
         if (disk or not faults) and (steps := self._misplaced(volume, disk)):
             return self._unchanged(volume, Action.MANUAL, steps)
+        held = self._held_by_labels(volume, disk)
         if not faults:
+            if held:
+                return self._unchanged(volume, Action.MANUAL, held)
             if before:
                 return self._unchanged(volume, Action.NONE, "nothing to repair")
             need = Step("it has no affinity, and adding one takes Azure's record of its disk")
             commands = self._shell._replace(disk_files=()).repair(volume, on_evidence=True)
             return self._unchanged(volume, Action.EDIT, str(need._replace(commands=commands)))
 
-        plan = self.change(volume, terms, "; ".join([*faults, *self._held_by_labels(volume, disk)]))
+        plan = self.change(volume, terms, "; ".join(filter(None, [*faults, held])))._replace(unfinished=bool(held))
         if disk and (node := self._attached_elsewhere(volume, disk)):
             return plan.ending(Status.SKIPPED, f"it is attached to node {node}, so the disk list must be out of date")
         must_wait = plan.action is Action.REPLACE and not (self._scope.replace and plan.status is Status.PLANNED)
@@ -104,24 +108,27 @@ class Planner:
         """How to give a volume these terms, and whether that may be done."""
         before, manager = volume_terms(volume), managed_by(volume)
         action = Action.EDIT if self._can_edit(volume, terms) else Action.REPLACE
-        if left := obstacles.leftovers(volume, self._shell):
+        if left := obstacles.leftovers(volume, self._cluster, self._shell):
             return self._unchanged(volume, Action.MANUAL, left)
         obstacle = "it is being deleted" if is_terminating(volume) else ""
         if not self._scope.named and labels_of(volume).get(labels.SKIP) == "true":
             obstacle = f"it is labelled {labels.SKIP}=true; name it to repair it all the same"
         elif action is Action.REPLACE:
             obstacle = obstacles.against_replacing(volume, self._cluster, self._shell)
-            if manager and not self._scope.named and not obstacle:
-                obstacle = f"{manager} manages it; pause that, then name the volume"
+        if manager and not self._scope.named and (self._scope.every or action is Action.REPLACE):
+            obstacle = obstacle or f"{manager} manages it; pause that, then name the volume"
 
         remarks = [why]
         if obstacle:
             remarks.append(f"Left alone because {obstacle}")
         else:
             remarks += self._cautions(volume, terms, action, manager)
-        shown = describe(before, self._geography), describe(terms, self._geography)
+        shown = self.describe(before), self.describe(terms)
         status = Status.SKIPPED if obstacle else Status.PLANNED
         return Plan(name_of(volume), action, status, ". ".join(remarks), *shown, terms)
+
+    def describe(self, terms: list[Term]) -> str:
+        return describe(terms, self._geography)
 
     def _cautions(self, volume: Json, terms: list[Term], action: Action, manager: str | None) -> list[str]:
         narrows = not self._within(volume_terms(volume), terms)
@@ -139,7 +146,7 @@ class Planner:
         return zones_allowed(terms, self._geography) <= zones_allowed(others, self._geography)
 
     def _unchanged(self, volume: Json, action: Action, reason: str) -> Plan:
-        zones = describe(volume_terms(volume), self._geography)
+        zones = self.describe(volume_terms(volume))
         return Plan(name_of(volume), action, Status.SKIPPED, reason, zones, zones)
 
     def _misplaced(self, volume: Json, disk: Disk | None) -> str:
@@ -177,13 +184,13 @@ class Planner:
                 return str(node)
         return ""
 
-    def _held_by_labels(self, volume: Json, disk: Disk | None) -> list[str]:
+    def _held_by_labels(self, volume: Json, disk: Disk | None) -> str:
         """The scheduler obeys an old volume's own zone labels too, and a repair changes no label."""
         requirements = label_requirements(volume)
         if not disk or not requirements:
-            return []
+            return ""
         allowed = zones_allowed([{"matchExpressions": requirements}], self._geography)
         if all(zone in allowed for zone in self._geography.zones if disk.attaches_in(zone)):
-            return []
+            return ""
         remove = self._shell.kubectl("label", "pv", name_of(volume), *(f"{each['key']}-" for each in requirements))
-        return [f"its own zone labels hold it back too ({remove})"]
+        return f"its own zone labels keep pods from where its disk can attach ({remove})"
