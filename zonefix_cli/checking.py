@@ -28,6 +28,7 @@ class Located(NamedTuple):
 class Checker:
     policy: Policy
     fixing: bool  # Report what remains after the fixes, and keep the fixed documents.
+    excluded: list[str]  # Patterns for the paths to leave out of folders.
     findings: list[Located] = field(default_factory=list)
     errors: list[FileError] = field(default_factory=list)
     documents: list[Any] = field(default_factory=list)
@@ -43,7 +44,7 @@ class Checker:
                     continue
                 seen.add(identity)
                 try:
-                    self._check_file(file)
+                    self._check_file(file, named=file == path)
                 except FileError as error:
                     self.errors.append(error)
                 except MemoryError:
@@ -63,26 +64,30 @@ class Checker:
             for name in sorted(names):
                 if name.lower().endswith(_SUFFIXES) and not name.startswith("."):
                     found = True
-                    yield str(FilePath(folder, name))
+                    file = FilePath(folder, name)
+                    if not any(each.match(pattern) for each in (file, *file.parents) for pattern in self.excluded):
+                        yield str(file)
         if not found:
             self.errors.append(FileError(path, None, "holds no .yaml, .yml or .json file"))
 
-    def _check_file(self, path: str) -> None:
+    def _check_file(self, path: str, *, named: bool) -> None:
+        """A folder holds other tools' files too, so less is asked of a file that wasn't named."""
         name, before = display_name(path), self.objects
-        for document in read_documents(read_text(path, MAX_FILE_BYTES), name):
-            if not isinstance(document.value, dict | list):
+        documents = read_documents(read_text(path, MAX_FILE_BYTES), name)
+        for document in documents:
+            if named and not isinstance(document.value, dict | list):
                 raise FileError(name, document.line_of(()), "this is plain text, not a manifest")
-            self._check_document(name, document)
+            self._check_document(name, document, named=named)
         # The command before the pipe has most likely failed, and that must not pass for a clean result.
-        if path == STDIN and self.objects == before:
+        if path == STDIN and self.objects == before and not any(dig(each.value, "items") == [] for each in documents):
             raise FileError(name, None, "holds no Kubernetes object")
         self.files += 1
 
-    def _check_document(self, name: str, document: Document) -> None:
+    def _check_document(self, name: str, document: Document, *, named: bool) -> None:
         value, before = document.value, self.objects
         for place, obj in objects_in(document.value):
             try:
-                if not _is_object(obj):
+                if not _is_object(obj, named=named):
                     continue
                 self.objects += 1
                 found = list(offline.findings(obj, self.policy))
@@ -97,18 +102,18 @@ class Checker:
                 line = document.line_of(place + finding.path)
                 self.findings.append(Located(name, line, offline.report(obj, rule, finding)))
         self.others += self.objects == before
-        if self.fixing:
+        if self.fixing and (named or self.objects > before):
             self.documents.append(value)
 
 
-def _is_object(obj: Json) -> bool:
+def _is_object(obj: Json, *, named: bool) -> bool:
     kind, version = obj.get("kind"), obj.get("apiVersion")
     if isinstance(kind, str) and isinstance(version, str):
         if "{{" in str(dig(obj, "metadata", "name")):
             raise UnreadableError(("metadata", "name"), UNRENDERED)
         return True
     # With half of a header it is a damaged object, not some other tool's file.
-    if (kind or version) and isinstance(obj.get("metadata"), dict):
+    if named and (kind or version) and kind != "Kustomization" and isinstance(obj.get("metadata"), dict):
         raise UnreadableError(("apiVersion" if isinstance(kind, str) else "kind",), "is missing, or is not text")
     return False
 

@@ -39,5 +39,10 @@ def class_sku(storage_class: Mapping[str, Any]) -> str:
     return found[1] if found else DEFAULT_SKU
 
 
+def is_lrs(sku: str) -> bool:
+    """Not simply the opposite of `is_zrs`: a manifest may hold a placeholder, such as ${SKU}."""
+    return sku.strip().upper().endswith("_LRS")
+
+
 def is_zrs(sku: str) -> bool:
     return sku.strip().upper().endswith("_ZRS")

@@ -30,14 +30,17 @@ TOPOLOGY_SELECTOR = Dialect("matchLabelExpressions", None)
 
 class Merge(NamedTuple):
     terms: list[AnyTerm]
-    zones: list[str]  # The real zones of the first terms that were joined, in their original order.
+    zones: list[str]  # The real zones of the first terms that were joined.
+    leading: list[str]  # The values of the very first of those.
 
     @property
     def problem(self) -> str:
         if len(self.zones) == 1:
             return f"zone {quote(self.zones[0])} is repeated in separate terms"
-        first = quote(self.zones[0])
-        return f"{len(self.zones)} zones in separate terms; Karpenter will always launch in the first, {first}"
+        split = f"{len(self.zones)} zones in separate terms; Karpenter will always"
+        if self.leading == self.zones[:1]:
+            return f"{split} launch in the first, {quote(self.zones[0])}"
+        return f"{split} keep to the first term"
 
 
 class _Member(NamedTuple):
@@ -56,7 +59,7 @@ def merge_zone_terms(terms: Sequence[AnyTerm], dialect: Dialect) -> Merge | None
         merge = next(filter(None, (_merge_on(key, terms, dialect) for key in keys)), None)
         if merge is None:
             return result
-        terms, result = merge.terms, Merge(merge.terms, (result or merge).zones)
+        terms, result = merge.terms, (result or merge)._replace(terms=merge.terms)
         if len(keys) == 1:
             return result
 
@@ -68,13 +71,14 @@ def _merge_on(key: str, terms: Sequence[AnyTerm], dialect: Dialect) -> Merge | N
             groups.setdefault(_likeness(term, member.slot, dialect), []).append(member)
 
     replacements: dict[int, list[AnyTerm]] = {}
-    first_zones: list[str] = []
+    first_group: tuple[list[str], list[str]] | None = None
     for members in groups.values():
         if sum(any(map(is_zonal, member.values)) for member in members) < 2:
             continue
         values = dict.fromkeys(value for member in members for value in member.values)
         zones = [value for value in values if is_zonal(value)]
-        first, first_zones = members[0], first_zones or zones
+        first = members[0]
+        first_group = first_group or (zones, first.values)
         replacements.update((member.place, []) for member in members)
         # Real zones lead, since Velero takes the first value as the volume's zone. Non-zonal values get
         # a term of their own, so that Karpenter, which prefers the first term, launches in a zone.
@@ -83,9 +87,9 @@ def _merge_on(key: str, terms: Sequence[AnyTerm], dialect: Dialect) -> Merge | N
             for part in (zones, values.keys() - zones)
             if part
         ]
-    if not replacements:
+    if first_group is None:
         return None
-    return Merge([new for place, old in enumerate(terms) for new in replacements.get(place, (old,))], first_zones)
+    return Merge([new for place, old in enumerate(terms) for new in replacements.get(place, (old,))], *first_group)
 
 
 def _member(place: int, term: AnyTerm, key: str, dialect: Dialect) -> _Member | None:

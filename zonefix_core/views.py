@@ -133,6 +133,10 @@ def _schema(annotation: Any) -> core_schema.CoreSchema:
     return core_schema.typed_dict_schema(fields, total=False)
 
 
+def _problem(message: str) -> str:
+    return message.replace("Input should", "should").replace("a valid string", "text; put it in quotes")
+
+
 class Target(Generic[View]):
     """A kind of object that rules look at."""
 
@@ -158,7 +162,7 @@ class Target(Generic[View]):
             self._validator.validate_python(obj, strict=True)
         except ValidationError as error:
             first = error.errors(include_input=False, include_url=False)[0]
-            raise UnreadableError(first["loc"], first["msg"].replace("Input should", "should")) from None
+            raise UnreadableError(first["loc"], _problem(first["msg"])) from None
         return cast(View, obj)
 
 

@@ -32,6 +32,7 @@ FORMS = {
     "empty-documents": (
         "---\n# Source: chart\n---\n" + TEXT.replace("---\n", "---\n\n---\nnull\n---\n") + "---"
     ).encode(),
+    "comment-on-separator": TEXT.replace("---\n", "---# Source: chart/templates/a.yaml\n").encode(),
     "merge-keys": MERGES.encode(),
     "nulls": TEXT.replace("    spec:\n", NULLS).encode(),
     "yaml-list": yaml.safe_dump(LIST).encode(),
@@ -44,6 +45,7 @@ FORMS = {
 BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(30))
 BROKEN = {
     "indentation": (b"a:\n  b: 1\n c: 2\n", "3: not valid YAML"),
+    "tabs": (b"a:\n\tb: 1\n", "2: not valid YAML: indent with spaces"),
     "helm-value": (b"kind: Pod\nmetadata:\n  name: {{ .Release.Name }}\n", "3: this looks like an unrendered"),
     "helm-block": (b"{{- if .Values.enabled }}\nkind: Pod\n{{- end }}\n", "1: this looks like an unrendered"),
     "helm-quoted": (b'apiVersion: v1\nkind: Pod\nmetadata:\n  name: "{{ .Name }}"', "4: this looks like an unrendered"),
@@ -56,7 +58,10 @@ BROKEN = {
     "binary": (b"a: 1\nb: \x01", "2: not valid YAML: it holds a control character"),
     "prose": (b"just some words", "1: this is plain text"),
     "no-version": (b"kind: Pod\nmetadata: {name: a}", "1: apiVersion is missing"),
-    "wrong-type": (b"apiVersion: v1\nkind: Pod\nspec:\n  nodeName: no", "4: spec.nodeName should be a valid string"),
+    "wrong-type": (
+        b"apiVersion: v1\nkind: Pod\nspec:\n  nodeName: no",
+        "4: spec.nodeName should be text; put it in quotes",
+    ),
     "huge": (b" " * (MAX_FILE_BYTES + 1), "larger than the limit of 32 MiB"),
 }
 
@@ -93,7 +98,8 @@ def test_findings_give_the_file_and_the_offending_line():
     assert zonefix("check", "-", stdin=TEXT).stdout.startswith(
         "stdin:11  PersistentVolume/data-0  pv-zone-terms (warning)\n"
         '  2 zones in separate terms; Karpenter will always launch in the first, "eastus2-1"\n'
-        "  fix: merge them into one term (zonefix check --print-fixed)\n"
+        "  fix: merge them into one term (zonefix check --print-fixed; "
+        "for a stored volume, zonefix repair first)\n"
     )
 
 
@@ -130,13 +136,30 @@ def test_input_that_is_missing_is_never_a_pass(tmp_path):
         assert cause in done.stderr
 
 
-def test_other_tools_files_are_passed_over_and_counted(tmp_path):
-    (tmp_path / "values.yaml").write_text("replicas: 2\nkind: fast\n")
-    (tmp_path / ".git").mkdir()
-    (tmp_path / ".git" / "broken.yaml").write_text("[")
-    done = zonefix("check", tmp_path, tmp_path / "values.yaml")
-    assert done.returncode == 0
-    assert "passed over 1 document with no Kubernetes object" in done.stdout
+def test_other_tools_files_in_a_folder_are_passed_over_and_counted(tmp_path):
+    for name, text in {
+        "values.yaml": "replicas: 2\nkind: fast\n",
+        "patch.yaml": "kind: Deployment\nmetadata: {name: any}\n",
+        "vault.yml": "$ANSIBLE_VAULT;1.1;AES256\n6231\n",
+        ".git/broken.yaml": "[",
+        "chart/templates/pod.yaml": "{{- if .Values.on }}",
+    }.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True, parents=True)
+        (tmp_path / name).write_text(text)
+    done = zonefix("check", tmp_path, tmp_path / "values.yaml", "--exclude", "templates", "--print-fixed")
+    assert (done.returncode, done.stdout) == (0, "")
+    assert "passed over 3 documents with no Kubernetes object" in done.stderr
+
+
+def test_an_empty_list_and_a_resource_that_only_sounds_like_one():
+    allow_list = {
+        "apiVersion": "example.com/v1",
+        "kind": "AllowList",
+        "metadata": {"name": "a"},
+        "items": [pod(nodeName=1)],
+    }
+    for document in ({**LIST, "items": []}, allow_list):
+        assert zonefix("check", "-", stdin=json.dumps(document)).returncode == 0
 
 
 def test_info_alone_passes_and_any_rule_can_be_off():

@@ -13,6 +13,7 @@ from zonefix_cli.files.yaml_writer import to_yaml
 
 HEADER = "apiVersion: example.com/v1\nkind: Sample\nmetadata: {name: sample}\n"
 _SCALARS = """
+    0b-1 0b+1 .5_0 .5__0
     y Y yes Yes YES yEs n N no No on On ON off OFF true True TRUE tRue false ~ null Null NULL nil 0 -0 +1 7
     007 010 08 09.5 0o17 0O17 0x1F 0X1f -0x1F 0b101 -0b101 0b2 0x 1_000 1__0 _1 1_ 0_7 1e3 1E3 1e-3 1.e3 1. .5
     -.5 +.5 .5e1 ._5 1.0 1.50 1_0.5 . .. -- +- 1e 1e999 12:30 1:02:03 190:20:30.15 2024-01-02 2024-1-2
@@ -66,8 +67,12 @@ def typed(value):
 
 @pytest.mark.parametrize(
     "body",
-    ["spec:\n" + "".join(f"  key-{index}: {text}\n" for index, text in enumerate(SCALARS)), STRUCTURES],
-    ids=["scalars", "structures"],
+    [
+        "spec:\n" + "".join(f"  key-{index}: {text}\n" for index, text in enumerate(SCALARS)),
+        STRUCTURES,
+        "spec:\n  key: |\n    no final newline",
+    ],
+    ids=["scalars", "structures", "unfinished-line"],
 )
 def test_we_read_and_print_what_kubectl_reads(body):
     (document,) = read_documents(HEADER + body, "sample")

@@ -78,6 +78,11 @@ def test_the_merged_form(before, after):
     assert merge_zone_terms(before, NODE_SELECTOR).terms == after
 
 
+@pytest.mark.parametrize("terms", [[term("r-1", "r-2"), term("r-3")], [term(""), term("r-1"), term("r-2")]])
+def test_no_zone_is_called_the_first_unless_it_is(terms):
+    assert merge_zone_terms(terms, NODE_SELECTOR).problem.endswith("keep to the first term")
+
+
 @pytest.mark.parametrize(
     "terms",
     [

@@ -25,6 +25,9 @@ def run(
     print_fixed: Annotated[
         bool, typer.Option("--print-fixed", help="Print every document with each available fix applied.")
     ] = False,
+    exclude: Annotated[
+        list[str] | None, typer.Option(metavar="GLOB", help="Leave these files or folders out of a folder. Repeatable.")
+    ] = None,
     output: Annotated[CheckFormat, typer.Option("--output", "-o", help="How to print the results.")] = CheckFormat.TEXT,
 ) -> None:
     """Run the rules on manifests, such as the output of `helm template` or `kustomize build`.
@@ -33,7 +36,9 @@ def run(
     """
     if print_fixed and output is not CheckFormat.TEXT:
         raise CommandError("--print-fixed prints YAML manifests, so it can't go with --output")
-    checker = Checker(from_environment(read_policy), fixing=print_fixed)
+    checker = Checker(
+        from_environment(read_policy), fixing=print_fixed, excluded=[each for each in exclude or () if each.strip("./")]
+    )
     checker.check(paths)
 
     if print_fixed:

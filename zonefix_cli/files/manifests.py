@@ -42,11 +42,15 @@ def objects_in(value: Any, path: Path = ()) -> Iterator[tuple[Path, Json]]:
             yield from objects_in(item, (*path, index))
     elif isinstance(value, dict):
         kind = value.get("kind")
-        if not (isinstance(kind, str) and kind.endswith("List") and isinstance(value.get("items"), list)):
+        # A list has no name, unlike a custom resource whose kind merely ends in "List".
+        is_list = isinstance(kind, str) and kind.endswith("List") and not dig(value, "metadata", "name")
+        if not (is_list and isinstance(value.get("items"), list)):
             yield path, value
             return
         # The API server names the kind of a typed list's items only on the list.
-        implied = {"apiVersion": value.get("apiVersion"), "kind": kind.removesuffix("List")} if kind != "List" else {}
+        implied = (
+            {"apiVersion": value.get("apiVersion"), "kind": str(kind).removesuffix("List")} if kind != "List" else {}
+        )
         for inner, item in objects_in(value["items"], (*path, "items")):
             yield inner, item if "kind" in item else {**implied, **item}
 

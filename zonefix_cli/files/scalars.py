@@ -27,7 +27,8 @@ def resolve(text: str) -> Scalar:
         return _WORDS[text]
     if text[0] not in "0123456789+-.":
         return text
-    digits = text if text[0] == "." else text.replace("_", "")
+    digits = re.sub(r"(?<=[0-9])_(?=[0-9])", "", text) if text[0] == "." else text.replace("_", "")
+    digits = re.sub(r"^0b([-+])", r"\g<1>0b", digits)  # kubectl takes a sign after this prefix too.
     if len(digits) < _LONGEST_INTEGER and (integer := _INTEGER.fullmatch(digits)):
         octal = integer[2].startswith("0") and integer[2].isdigit()
         number = int(digits, 8 if octal else 0)

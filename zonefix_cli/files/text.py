@@ -26,12 +26,14 @@ class FileError(CommandError):
 
 
 def display_name(path: str) -> str:
-    return "stdin" if path == STDIN else path
+    return "stdin" if path == STDIN else path or '""'
 
 
 def read_text(path: str, max_bytes: int) -> str:
     """The text of a file, or of standard input for "-"."""
     name, data = display_name(path), bytearray()
+    if path == STDIN and sys.stdin is None:
+        raise FileError(name, None, "is closed")
     try:
         with sys.stdin.buffer if path == STDIN else Path(path).open("rb") as file:
             size = 0 if path == STDIN else Path(path).stat().st_size

@@ -58,8 +58,8 @@ class _RefusalError(Exception):
 
 def read_yaml(text: str, name: str, lines: Lines | None = None) -> Iterator[tuple[Any, int]]:
     """Each document that isn't empty, with its first line. Fills `lines`, if given."""
-    # Joined files keep their byte-order marks.
-    text = text.replace("\n\ufeff", "\n")
+    # Joined files keep their byte-order marks. kubectl splits on "---#" too, and ends every line.
+    text = re.sub(r"(?m)^---#", "--- #", text.replace("\n\ufeff", "\n")) + ("" if text.endswith("\n") else "\n")
     builder = _Builder(lines, min(_ALIAS_ALLOWANCE + _ALIAS_FACTOR * len(text), _ALIAS_CEILING))
     try:
         yield from builder.documents(text)
@@ -71,15 +71,20 @@ def read_yaml(text: str, name: str, lines: Lines | None = None) -> Iterator[tupl
             raise FileError(name, line, TOO_DEEP) from None
         start = error.context_mark.line + 1 if error.context_mark else line
         context = f" ({error.context}, from line {start})" if start != line else ""
-        raise _explained(text, name, line, f"not valid YAML: {error.problem}{context}") from None
+        problem = "indent with spaces, not tabs" if _line(text, line).lstrip(" ")[:1] == "\t" else error.problem
+        raise _explained(text, name, line, f"not valid YAML: {problem}{context}") from None
     except (yaml.YAMLError, UnicodeError):
         bad = yaml.reader.Reader.NON_PRINTABLE.search(text)
         line = text.count("\n", 0, bad.start()) + 1 if bad else builder.line
         raise FileError(name, line, "not valid YAML: it holds a control character") from None
 
 
+def _line(text: str, number: int) -> str:
+    return "".join(text.split("\n", number)[number - 1 : number]) if number > 0 else ""
+
+
 def _explained(text: str, name: str, line: int, cause: str) -> FileError:
-    nearby = text.split("\n", line)[max(line - 2, 0) : line]
+    nearby = (_line(text, line - 1), _line(text, line))
     return FileError(name, line, UNRENDERED if any(map(_TEMPLATE_ACTION.search, nearby)) else cause)
 
 

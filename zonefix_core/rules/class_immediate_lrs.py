@@ -1,4 +1,4 @@
-from zonefix_core.azure_disk import CLASS_CEL, class_sku, is_disk_class, is_zrs, parameter
+from zonefix_core.azure_disk import CLASS_CEL, class_sku, is_disk_class, is_lrs, parameter
 from zonefix_core.documents import quote
 from zonefix_core.rule import Example, Finding, Mode, Rule
 from zonefix_core.samples import storage_class, topology
@@ -16,7 +16,7 @@ def check(new: StorageClass, old: StorageClass | None) -> Finding | None:
 
 def _places_disks_blindly(new: StorageClass) -> bool:
     immediate = (new.get("volumeBindingMode") or "Immediate") == "Immediate"
-    return is_disk_class(new) and immediate and not is_zrs(class_sku(new)) and not _is_held_to_one_zone(new)
+    return is_disk_class(new) and immediate and is_lrs(class_sku(new)) and not _is_held_to_one_zone(new)
 
 
 def _is_held_to_one_zone(new: StorageClass) -> bool:

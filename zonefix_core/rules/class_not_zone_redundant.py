@@ -1,4 +1,4 @@
-from zonefix_core.azure_disk import class_sku, is_disk_class, is_zrs, sku_parameter
+from zonefix_core.azure_disk import class_sku, is_disk_class, is_lrs, sku_parameter
 from zonefix_core.documents import quote
 from zonefix_core.rule import Example, Finding, Mode, Rule
 from zonefix_core.samples import storage_class
@@ -9,7 +9,7 @@ _WITHOUT_ZRS_FORM = ("premiumv2_lrs", "ultrassd_lrs")
 
 def check(new: StorageClass, old: StorageClass | None) -> Finding | None:
     sku = class_sku(new)
-    if not is_disk_class(new) or is_zrs(sku):
+    if not is_disk_class(new) or not is_lrs(sku):
         return None
     named = sku_parameter(new.get("parameters"))
     path = ("parameters", named[0]) if named else ("provisioner",)
@@ -36,6 +36,7 @@ RULE = Rule(
             '"Premium_LRS" disks are unavailable while their zone is down',
         ),
         Example("A ZRS class", storage_class("StandardSSD_ZRS")),
+        Example("A class whose SKU is still a placeholder", storage_class("${SKU}")),
         Example("Another driver's class", storage_class("Premium_LRS", provisioner="file.csi.azure.com")),
     ),
 )

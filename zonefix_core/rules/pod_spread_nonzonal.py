@@ -92,7 +92,8 @@ RULE = Rule(
     check=check,
     details=(
         "The fix adds the requirement to every non-empty required term, or as the only term. The pod then can't run "
-        "on a non-zonal node, so don't turn the fix on in a cluster that has no zones.\n\n"
+        "on a non-zonal node, so don't turn the fix on in a cluster that has no zones. And a pod's spec is "
+        "immutable, so applying the original manifest of a rewritten bare Pod again can be refused.\n\n"
         "A review can't show whether a pod's disks or pool are non-zonal. So a pod that has a claim (generic "
         "ephemeral volumes aside) or an inline Azure disk, or that selects `karpenter.sh/nodepool`, `agentpool` or "
         "`kubernetes.azure.com/agentpool`, only gets a warning, in `fix` and `deny` mode alike, until it is labelled "

@@ -31,7 +31,7 @@ RULE = Rule(
         "and leaves a pod that needs another zone Pending. Current Karpenter takes the first that works, and so "
         "puts every such pod in zone 1. One term that lists all the zones selects the same nodes and cures both."
     ),
-    remedy="merge them into one term (zonefix check --print-fixed)",
+    remedy="merge them into one term (zonefix check --print-fixed; for a stored volume, zonefix repair first)",
     fixed="merged them into one term; if this volume has a manifest, commit the merged form",
     modes=(Mode.FIX, Mode.WARN),
     operations=("CREATE", "UPDATE"),
