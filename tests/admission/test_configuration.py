@@ -71,6 +71,8 @@ def test_only_the_certificates_of_a_ca_file_are_published(api, tmp_path):
         (["--url", "https://app.example:port"], "must look like"),
         (["--url", f"https://app.example?code={TOKEN}"], "can't have a query"),
         (["--url", f"https://app.example/mutate/{TOKEN}"], "base address"),
+        (["--url", "https://<app>.example"], "must look like"),
+        (["--url", URL, "--ca-file", ""], '"": Is a directory'),
         (["--service", "relay"], "NAMESPACE/NAME"),
         (["--url", URL, "--ca-file", __file__], "no valid PEM certificate"),
     ],

@@ -85,6 +85,52 @@ def test_the_mutating_half_is_missing(api):
         assert_fails_open_because(api, "not-installed")
 
 
+@pytest.mark.parametrize(
+    ("path", "change", "cause"),
+    [
+        (MUTATING, {"op": "replace", "path": "/webhooks", "value": []}, "not-installed"),
+        (
+            MUTATING.replace("mutating", "validating"),
+            {"op": "replace", "path": "/webhooks", "value": []},
+            "not-installed",
+        ),
+        (
+            MUTATING,
+            {"op": "replace", "path": "/webhooks/0/rules/0/operations", "value": ["CREATE"]},
+            "stale-configuration",
+        ),
+    ],
+)
+def test_a_rule_that_is_on_but_is_not_sent_its_requests(api, path, change, cause):
+    with installed(api):
+        api.request("PATCH", path, [change])
+        settle(api)
+        status, checks = verify(api)
+    assert (status, {check["cause"] for check in checks.values() if check["status"] == "failed"}) == (1, {cause})
+
+
+def test_a_later_refusal_of_the_pod_takes_nothing_from_the_proof(api):
+    api.create(aks.namespace("full", {"zonefix/pods": "enabled"}))
+    api.kubectl("create", "quota", "none", "--hard=pods=0", "-n", "full")
+    api.kubectl(
+        "patch",
+        "quota",
+        "none",
+        "-n",
+        "full",
+        "--subresource=status",
+        "-p",
+        '{"status":{"hard":{"pods":0},"used":{"pods":0}}}',
+    )
+    try:
+        with installed(api, {"ZONEFIX_RULES": "pod-node-name=fix"}):
+            assert api.send("POST", "/api/v1/namespaces/full/pods", aks.pod("a", namespace="full")).status == 403
+            status, checks = verify(api)
+    finally:
+        api.kubectl("label", "namespace", "full", "zonefix/pods-")
+    assert (status, checks["pod-node-name fix"]["status"]) == (0, "ok")
+
+
 def test_down(api):
     register(api, f"https://127.0.0.1:{free_port()}", api.certificates.ca, {"ZONEFIX_TOKENS": TOKEN})
     assert_fails_open_because(api, "unreachable")
@@ -92,7 +138,13 @@ def test_down(api):
 
 @pytest.mark.parametrize(
     ("behaviour", "only_for", "cause"),
-    [("hang", "", "slow"), (500, "", "server-error"), (404, "", "not-zonefix"), (403, "kube-apiserver", "blocked")],
+    [
+        ("hang", "", "slow"),
+        (500, "", "server-error"),
+        (429, "", "server-error"),
+        (404, "", "not-zonefix"),
+        (403, "kube-apiserver", "blocked"),
+    ],
 )
 def test_misbehaving(api, behaviour, only_for, cause):
     with stand_in(api, VOLUMES_ONLY, "--timeout=1") as webhook:

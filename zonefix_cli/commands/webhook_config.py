@@ -47,7 +47,7 @@ def run(
     if service and tokens and not re.fullmatch(rf"{_PATH_LABEL}(\.{_PATH_LABEL})*", tokens[0]):
         rule = "only lower-case letters and digits, with any - or . between them"
         raise CommandError(f"an API server won't call a Service with this token: the first in {TOKENS} may have {rule}")
-    destination = Destination(base, tokens[0] if tokens else "", _ca_bundle(ca_file) if ca_file else b"")
+    destination = Destination(base, tokens[0] if tokens else "", b"" if ca_file is None else _ca_bundle(ca_file))
     objects = configurations(policy, destination, pods, timeout)
     if output is ManifestFormat.JSON:
         print_json({"apiVersion": "v1", "kind": "List", "items": objects})
@@ -64,7 +64,8 @@ def _url(url: str) -> str:
     url = url.strip()
     try:
         parts = urlsplit(url)
-        valid = parts.scheme == "https" and parts.hostname and parts.port != 0 and re.fullmatch(r"[!-~]+", url)
+        valid = parts.scheme == "https" and parts.port != 0 and re.fullmatch(r"[!-~]+", url)
+        valid = valid and re.fullmatch(r"[-\w.:]+", parts.hostname or "")
     except ValueError:
         valid = False
     if not valid:

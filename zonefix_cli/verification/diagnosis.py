@@ -23,6 +23,11 @@ class Diagnosis(NamedTuple):
 
 
 ANSWERS_FROM_HERE = "blocked"
+_STATUS_HINTS = {
+    429: "the platform is throttling the app",
+    500: "the app has a fault",
+    503: "a setting is invalid, or the app isn't running",
+}
 
 
 def diagnose(client: Client, webhook: Json, timed_out: bool) -> Diagnosis:
@@ -35,11 +40,10 @@ def diagnose(client: Client, webhook: Json, timed_out: bool) -> Diagnosis:
     except (OSError, http.client.HTTPException, ValueError) as error:
         return _diagnose_failure(host, timeout, timed_out, getattr(error, "reason", None), error)
     if status == 200 and b"zonefix verify" in body:
-        if timed_out:
-            message = f"{host} answers from here, but the API server's call timed out after {timeout} s"
-        else:
-            message = f"{host} answers from here, but the API server's call failed or was never made"
-        return Diagnosis(ANSWERS_FROM_HERE, f"{message}; check the cluster's egress and any allow-list, or use a relay")
+        fate = f"timed out after {timeout} s" if timed_out else "failed or was never made"
+        advice = "check the cluster's egress and any allow-list, or use a relay"
+        advice += "" if timed_out else f". If the configuration was edited, {REPRINT}"
+        return Diagnosis(ANSWERS_FROM_HERE, f"{host} answers from here, but the API server's call {fate}; {advice}")
     return _diagnose_status(host, status)
 
 
@@ -77,9 +81,9 @@ def _diagnose_status(host: str, status: int) -> Diagnosis:
     if status == 403:
         message = f"{host} answers 403 from here: the app is stopped, or its allow-list may shut out the cluster too"
         return Diagnosis("unreachable", message)
-    if status >= 500:
-        hint = "an invalid setting, or an app that isn't running" if status == 503 else "a fault in the app"
-        return Diagnosis("server-error", f"{host} answers {status}, which means {hint}; read its log")
+    if status >= 500 or status == 429:
+        hint = _STATUS_HINTS.get(status, "the platform in front of the app got no answer from it")
+        return Diagnosis("server-error", f"{host} answers {status}, which means that {hint}; read its log")
     return Diagnosis("not-zonefix", f"{host} answers {status}, and not as zonefix; check --url, and publish the app")
 
 

@@ -48,6 +48,10 @@ class _Installed(NamedTuple):
     def title(self) -> str:
         return f"{self.name} /{self.endpoint}"
 
+    def resources(self, operation: str) -> set[str]:
+        rules = [each for each in self.webhook.get("rules", ()) if operation in each["operations"]]
+        return {name for each in rules for name in each["resources"]}
+
 
 class Verifier:
     def __init__(self, client: Client, namespace: str | None) -> None:
@@ -82,14 +86,26 @@ class Verifier:
             yield Check("DRY_RUN", "failed", "dry-run", "DRY_RUN is on in the app, so it warns but never fixes")
             return
         for rule in RULES:
-            if answer.modes.get(rule.id) == Mode.FIX:
+            mode = answer.modes.get(rule.id, Mode.OFF)
+            if mode in ENDPOINTS and (gap := self._gap(rule, ENDPOINTS[Mode(mode)])):
+                yield gap
+            elif mode == Mode.FIX:
                 yield self._fix(rule)
 
+    def _gap(self, rule: Rule[Any], endpoint: Endpoint) -> Check | None:
+        """Why a rule that is on can't be sent all that it needs, if it can't."""
+        name = configuration_of(rule)
+        title, subject = f"{rule.id} rule", f"the {KINDS[endpoint]} {name}"
+        if (installed := self._installed.get((name, endpoint))) is None:
+            if name == PODS and self._configurations[name, endpoint]:
+                return None  # As --pods none leaves it.
+            return Check(title, "failed", "not-installed", f"{subject} is missing or empty; {REPRINT}")
+        if all(rule.target.resource in installed.resources(each) for each in rule.operations):
+            return None
+        return Check(title, "failed", "stale-configuration", f"{subject} doesn't send it all that it needs; {REPRINT}")
+
     def _reach(self, installed: _Installed) -> Check:
-        created = [
-            name for each in installed.webhook["rules"] if "CREATE" in each["operations"] for name in each["resources"]
-        ]
-        target = next((each for each in _BLANKS if each.resource in created), None)
+        target = next((each for each in _BLANKS if each.resource in installed.resources("CREATE")), None)
         if target is None:
             return Check(installed.title, "failed", "stale-configuration", f"its rules were edited; {REPRINT}")
         namespace = self._namespace_for(installed)
@@ -120,19 +136,16 @@ class Verifier:
 
     def _fix(self, rule: Rule[Any]) -> Check:
         title, key = f"{rule.id} fix", (configuration_of(rule), Endpoint.MUTATE)
-        if self._configurations[key] is None:
-            message = f"the {KINDS[Endpoint.MUTATE]} {key[0]} is not installed; {REPRINT}"
-            return Check(title, "failed", "not-installed", message)
         if key not in self._answers:
             return Check(title, "skipped", "", "no request reaches its webhook")
         example = next(each for each in rule.examples if each.message and each.old is None)
         reply = self._dry_run(rule.target, example.object, self._namespace_for(self._installed[key]) or "", {})
+        patched = any(each.startswith(f"zonefix {rule.id}:") and each.endswith(rule.fixed) for each in reply.warnings)
+        # A policy that judges the object after us, such as a list of allowed images, takes nothing from the proof.
+        if patched and (rule.check(reply.body, None) is None if reply.ok else reply.status in (400, 403, 422)):
+            return Check(title, "ok", "", f"patched a {rule.target.kind}", _milliseconds(reply))
         if not reply.ok:
             return self._refused(title, reply)
-        if rule.check(reply.body, None) is None and rule.id in str(
-            dig(reply.body, "metadata", "annotations", labels.FIXED)
-        ):
-            return Check(title, "ok", "", f"patched a {rule.target.kind}", _milliseconds(reply))
         message = f"the webhook is reached, but a {rule.target.kind} came back unfixed; {REPRINT}"
         return Check(title, "failed", "not-patched", message, _milliseconds(reply))
 
@@ -164,7 +177,9 @@ class Verifier:
             path = dig(config, "service", "path") or urlsplit(config.get("url", "")).path
             if token := path.partition(f"/{each.endpoint}/")[2]:
                 message = message.replace(token, "<token>")
-        return Check(title, "unknown", "refused", f"the cluster refused the dry run: {message}")
+        return Check(
+            title, "unknown", "refused", f"the cluster refused the dry run (for pods, try another -n): {message}"
+        )
 
 
 def _compare_modes(printed: str, running: dict[str, str]) -> Check:
