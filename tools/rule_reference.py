@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from zonefix_cli.files.yaml_writer import to_yaml
+from zonefix_core.cluster.scan_rules import SCAN_RULES, ScanRule
 from zonefix_core.documents import Json, dig, dotted
 from zonefix_core.edits import apply_edits
 from zonefix_core.rule import Example, Mode, Rule
@@ -23,6 +24,11 @@ Only a fix that can't change where a pod may run is on by default. No rule touch
 
 | Rule | Default | Can also be | Subject |
 |---|---|---|---|"""
+_SCAN_INTRODUCTION = """\
+These need a whole cluster, so only [`scan`](diagnose.md#scan) runs them. They have no modes.
+
+| Rule | Severity | Subject |
+|---|---|---|"""
 
 
 def _row(rule: Rule[Any]) -> str:
@@ -30,8 +36,12 @@ def _row(rule: Rule[Any]) -> str:
     return f"| [`{rule.id}`](#{rule.id}) | {default} | {', '.join([*rule.modes[1:], Mode.OFF])} | {rule.summary} |"
 
 
+def _description(rule: Rule[Any] | ScanRule) -> list[str]:
+    return [f"## {rule.id}", rule.why, rule.details, f"**What to do:** {rule.remedy}."]
+
+
 def _section(rule: Rule[Any]) -> Iterator[str]:
-    yield from (f"## {rule.id}", rule.why, rule.details, f"**What to do:** {rule.remedy}.")
+    yield from _description(rule)
     firing = [example for example in rule.examples if example.message]
     yield "| It reports | With the message |\n|---|---|\n" + "\n".join(f"| {e.title} | {e.message} |" for e in firing)
     yield "It leaves alone:\n\n" + "\n".join(f"- {e.title}" for e in rule.examples if not e.message)
@@ -49,7 +59,11 @@ def _fix(rule: Rule[Any], example: Example) -> Iterator[str]:
 
 def render() -> str:
     table = "\n".join([_INTRODUCTION, *map(_row, RULES)])
-    return "\n\n".join(filter(None, [table, *(part for rule in RULES for part in _section(rule))])) + "\n"
+    scan_rows = (f"| [`{rule.id}`](#{rule.id}) | {rule.severity} | {rule.summary} |" for rule in SCAN_RULES)
+    parts = [table, "\n".join([_SCAN_INTRODUCTION, *scan_rows])]
+    parts += [part for rule in RULES for part in _section(rule)]
+    parts += [part for rule in SCAN_RULES for part in _description(rule)]
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ def test_the_list_shows_this_shells_modes():
 
 def test_one_rule_is_explained():
     assert "A mirror pod" in zonefix("rules", "Pod-Node-Name").stdout
+    assert "fails open" in zonefix("rules", "webhook-missed").stdout
 
 
 def test_an_unknown_rule_lists_the_known_ones():

@@ -6,6 +6,7 @@ import typer
 from zonefix_cli.errors import CommandError
 from zonefix_cli.options import Format, Output, from_environment
 from zonefix_cli.output import print_json, print_table, styled
+from zonefix_core.cluster.scan_rules import SCAN_RULES, ScanRule
 from zonefix_core.documents import Json, quote
 from zonefix_core.policy import Policy
 from zonefix_core.rule import Mode, Rule
@@ -19,15 +20,18 @@ def run(
 ) -> None:
     """List the rules, with their modes under this shell's ZONEFIX_RULES, or explain one."""
     policy = from_environment(read_policy)
-    entries = [_entry(rule, policy) for rule in RULES]
+    entries = [*(_entry(rule, policy) for rule in RULES), *map(_scan_entry, SCAN_RULES)]
     chosen = [entry for entry in entries if rule_id is None or entry["id"] == rule_id.strip().lower()]
     if rule_id is not None and not chosen:
         raise CommandError(f"unknown rule {quote(rule_id)}; the rules are {', '.join(each['id'] for each in entries)}")
     if output is Format.JSON:
         print_json({"rules": chosen})
     elif rule_id is None:
-        rows = [(each["id"], each["mode"], ", ".join(each["runs_in"]), each["summary"]) for each in chosen]
-        print_table(("RULE", "MODE", "RUNS IN", "SUBJECT"), rows)
+        rows = [
+            (each["id"], each["severity"], each["mode"] or "-", ", ".join(each["runs_in"]), each["summary"])
+            for each in chosen
+        ]
+        print_table(("RULE", "SEVERITY", "MODE", "RUNS IN", "SUBJECT"), rows)
     else:
         _explain(chosen[0])
 
@@ -35,11 +39,10 @@ def run(
 def _entry(rule: Rule[Any], policy: Policy) -> Json:
     return {
         "id": rule.id,
-        "kind": rule.target.kind,
         "severity": rule.severity,
         "mode": policy.modes[rule.id],
         "modes": [*rule.modes, Mode.OFF],
-        "runs_in": ["webhook"] * bool(rule.prefilter) + ["check"] * ("CREATE" in rule.operations),
+        "runs_in": ["webhook"] * bool(rule.prefilter) + ["check", "scan"] * ("CREATE" in rule.operations),
         "summary": rule.summary,
         "why": rule.why,
         "remedy": rule.remedy,
@@ -48,9 +51,14 @@ def _entry(rule: Rule[Any], policy: Policy) -> Json:
     }
 
 
+def _scan_entry(rule: ScanRule) -> Json:
+    return {**rule._asdict(), "mode": None, "modes": [], "runs_in": ["scan"], "leaves_alone": []}
+
+
 def _explain(entry: Json) -> None:
     print(f"{styled(entry['id'], 'bold')}: {entry['summary']}")
-    print(f"mode: {entry['mode']} (can be {', '.join(entry['modes'])})")
+    mode = f"; mode {entry['mode']} (can be {', '.join(entry['modes'])})" if entry["mode"] else ""
+    print(f"{entry['severity']} in {', '.join(entry['runs_in'])}{mode}")
     for paragraph in filter(None, (entry["why"], *entry["details"].split("\n\n"), f"Fix: {entry['remedy']}")):
         print(f"\n{textwrap.fill(paragraph, 100, break_on_hyphens=False, break_long_words=False)}")
     if entry["leaves_alone"]:
