@@ -102,6 +102,19 @@ def test_drift_ends_once_the_merged_form_is_applied():
     assert not world.found("pv-manifest-drift")
 
 
+def test_a_repaired_volume_drifts_from_its_manifest_too():
+    world = World()
+    world.disk("data", MERGED, annotations={"zonefix/repaired": "1", "meta.helm.sh/release-name": "db"})
+    assert list(world.found("pv-manifest-drift")) == ["pv-data"]
+
+
+def test_a_repair_that_left_retain_behind():
+    world = World()
+    world.disk("left", MERGED, annotations={"zonefix/reclaim-policy": "Delete"})
+    world.disk("finished", MERGED, annotations={"zonefix/repaired": "1"})
+    assert list(world.found("pv-repair-unfinished")) == ["pv-left"]
+
+
 def test_workload_one_zone():
     world = World()
     world.node("regional", "1")

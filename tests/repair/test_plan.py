@@ -99,7 +99,7 @@ def test_a_terminating_volume_is_left_alone():
 
 
 def test_an_old_volumes_own_zone_label_is_pointed_out():
-    assert f"kubectl label pv data {BETA_KEY}-" in plan(ONE, "Premium_ZRS", labels={BETA_KEY: "eastus2-1"}).reason
+    assert f"kubectl label pv data {BETA_KEY}-" in plan(MERGED, "Premium_ZRS", labels={BETA_KEY: "eastus2-1"}).reason
     assert plan(ONE, "Premium_ZRS", labels={BETA_KEY: "eastus2-1"}).unfinished
     assert plan(MERGED, "Premium_ZRS", labels={BETA_KEY: "eastus2-1"}).action == "manual"
 

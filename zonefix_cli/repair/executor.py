@@ -15,9 +15,9 @@ from zonefix_cli.repair.volumes import NUDGE, Volumes
 from zonefix_core import labels
 from zonefix_core.cluster.repair import change as changes
 from zonefix_core.cluster.repair.change import Change, State
-from zonefix_core.cluster.repair.obstacles import POLICY, against_replacing, annotations_of, attachments_of
+from zonefix_core.cluster.repair.obstacles import POLICY, against_replacing
 from zonefix_core.cluster.repair.plan import Action, Status
-from zonefix_core.cluster.state import is_terminating, labels_of, name_of, phase_of
+from zonefix_core.cluster.state import annotations_of, is_terminating, labels_of, name_of, phase_of
 from zonefix_core.cluster.words import Shell
 from zonefix_core.documents import Json, dig
 from zonefix_core.selectors import volume_terms
@@ -134,7 +134,7 @@ class Executor:
 
     def _clear_finalizers(self, volume: Json) -> None:
         """A deletion can't be taken back, and no attach can start during one, so the way out is forward."""
-        for each in attachments_of(volume, self._volumes.surroundings(volume)):
+        for each in self._volumes.surroundings(volume).attachments_of(volume):
             if dig(each, "status", "attached"):
                 node = dig(each, "spec", "nodeName")
                 raise CommandError(f"it was attached to node {node} just as it was deleted; stop the pod that uses it")

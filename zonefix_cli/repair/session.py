@@ -13,8 +13,8 @@ from zonefix_cli.repair.journal import Journal
 from zonefix_cli.repair.volumes import Volumes
 from zonefix_core import labels
 from zonefix_core.cluster.repair.change import Change, State, plan_undo
-from zonefix_core.cluster.repair.obstacles import annotations_of, claim_namespace
 from zonefix_core.cluster.repair.plan import Action, Plan, Planner, Scope, Status
+from zonefix_core.cluster.state import annotations_of, claim_namespace
 from zonefix_core.cluster.words import Shell
 from zonefix_core.documents import Json
 from zonefix_core.selectors import volume_terms

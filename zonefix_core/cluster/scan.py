@@ -10,7 +10,7 @@ from zonefix_core.cluster.owners import itself
 from zonefix_core.cluster.placement import Model
 from zonefix_core.cluster.scan_storage import scan_classes, scan_volumes, scan_webhooks
 from zonefix_core.cluster.scan_workloads import Vouch, scan_workloads
-from zonefix_core.cluster.state import Cluster, name_of
+from zonefix_core.cluster.state import Cluster, claim_namespace, name_of
 from zonefix_core.cluster.words import Shell, Step, listed
 from zonefix_core.documents import dig, quote
 from zonefix_core.offline import Report
@@ -58,12 +58,11 @@ def scan(cluster: Cluster, policy: Policy, shell: Shell, namespace: str | None =
     return Scan(overview, findings, vouches)
 
 
-def _namespace_of(cluster: Cluster, finding: Report) -> str | None:
+def _namespace_of(cluster: Cluster, finding: Report) -> str:
     """A volume belongs with its claim."""
     if finding.kind != kinds.VOLUME.name:
         return finding.namespace
-    namespace: str | None = dig(cluster.get(kinds.VOLUME, finding.name), "spec", "claimRef", "namespace")
-    return namespace
+    return claim_namespace(cluster.get(kinds.VOLUME, finding.name) or {})
 
 
 def _scan_pools(model: Model, shell: Shell) -> list[Report]:

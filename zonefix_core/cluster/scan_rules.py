@@ -65,16 +65,23 @@ PV_DISK_MISMATCH = ScanRule(
 PV_MANIFEST_DRIFT = ScanRule(
     id="pv-manifest-drift",
     severity="warning",
-    summary="A volume that zonefix merged, whose manifest elsewhere may still be split",
+    summary="A volume that zonefix merged or repaired, whose manifest elsewhere may still be split",
     why=(
         "A stored affinity is immutable. Applying the split manifest again works only while the webhook is there to "
         "merge it, so a sync fails whenever the webhook is down, and for good once it is removed."
     ),
-    remedy="commit the merged form (zonefix check --print-fixed), then remove the volume's zonefix/fixed annotation",
+    remedy="commit the new form (zonefix check --print-fixed), then remove its zonefix/fixed or /repaired annotation",
     details=(
         "It covers volumes that kubectl apply, Helm, Argo CD or Flux manage. It ends by itself once the last applied "
         "manifest has the merged form, where the tool records that on the volume."
     ),
+)
+PV_REPAIR_UNFINISHED = ScanRule(
+    id="pv-repair-unfinished",
+    severity="warning",
+    summary="A volume that a repair still holds, or left at Retain",
+    why="Until its reclaim policy is restored, deleting its claim leaves a disk behind that is still billed.",
+    remedy="run the same zonefix repair again, or follow the steps that its plan prints",
 )
 WORKLOAD_ONE_ZONE = ScanRule(
     id="workload-one-zone",
@@ -135,6 +142,7 @@ SCAN_RULES = (
     PV_NO_NODE,
     PV_DISK_MISMATCH,
     PV_MANIFEST_DRIFT,
+    PV_REPAIR_UNFINISHED,
     WORKLOAD_ONE_ZONE,
     SPREAD_PHANTOM_ZONE,
     NODEPOOL_PHANTOM_ZONE,

@@ -11,7 +11,8 @@ from zonefix_core.cluster.kinds import Kind
 from zonefix_core.cluster.managers import managed_by, manifest_is_merged
 from zonefix_core.cluster.owners import itself
 from zonefix_core.cluster.placement import Model
-from zonefix_core.cluster.state import Cluster, labels_of, name_of, phase_of
+from zonefix_core.cluster.repair.obstacles import leftovers
+from zonefix_core.cluster.state import Cluster, annotations_of, labels_of, name_of, phase_of
 from zonefix_core.cluster.storage import Need
 from zonefix_core.cluster.words import Shell, Step, listed, located
 from zonefix_core.documents import Json, dig, quote
@@ -53,6 +54,8 @@ def scan_volumes(model: Model, policy: Policy, shell: Shell) -> Iterator[Report]
                 yield scan_rules.WEBHOOK_MISSED.report(itself(volume), missed.message, step)
         yield from _reach(model, need, zones[key], shell)
         yield from _drift(volume)
+        if left := leftovers(volume, model.cluster, shell):
+            yield scan_rules.PV_REPAIR_UNFINISHED.report(itself(volume), "a repair of it has not been finished", left)
 
 
 def _reach(model: Model, need: Need, zones: set[str], shell: Shell) -> Iterator[Report]:
@@ -103,9 +106,10 @@ def _reach(model: Model, need: Need, zones: set[str], shell: Shell) -> Iterator[
 
 
 def _drift(volume: Json) -> Iterator[Report]:
-    fixed = volume["metadata"].get("annotations", {}).get(labels.FIXED, "")
-    if _SPLIT_VOLUME.id in fixed and (tool := managed_by(volume)) and not manifest_is_merged(volume):
-        message = f"zonefix merged its terms, but {tool} manages it from a manifest that may still be split"
+    marks = annotations_of(volume)
+    changed = _SPLIT_VOLUME.id in marks.get(labels.FIXED, "") or labels.REPAIRED in marks
+    if changed and (tool := managed_by(volume)) and not manifest_is_merged(volume):
+        message = f"zonefix changed its terms, but {tool} manages it from a manifest that may still have the old ones"
         yield scan_rules.PV_MANIFEST_DRIFT.report(itself(volume), message)
 
 
@@ -123,12 +127,12 @@ class _Expected:
 
     def __init__(self, cluster: Cluster, kind: Kind, rule: Rule[Any]) -> None:
         configuration = cluster.get(kinds.WEBHOOKS, VOLUMES) or {}
-        fixing = dig(configuration, "metadata", "annotations", RULES_ANNOTATION)
+        modes = dig(configuration, "metadata", "annotations", RULES_ANNOTATION)
         self._since: str = dig(configuration, "metadata", "creationTimestamp") or ""
         self._webhooks = [
             webhook
             for webhook in configuration.get("webhooks", ())
-            if self._since and "CREATE" in _operations(webhook, kind) and (fixing is None or rule.id in fixing)
+            if self._since and "CREATE" in _operations(webhook, kind) and (modes is None or f"{rule.id}=fix" in modes)
         ]
         self.message = (
             f"it was created after the webhook's configuration ({self._since}), and its zones are still split"

@@ -32,6 +32,14 @@ def labels_of(obj: Json) -> dict[str, str]:
     return obj["metadata"].get("labels") or {}
 
 
+def annotations_of(obj: Json) -> dict[str, str]:
+    return obj["metadata"].get("annotations") or {}
+
+
+def claim_namespace(volume: Json) -> str:
+    return dig(volume, "spec", "claimRef", "namespace") or ""
+
+
 def phase_of(obj: Json) -> str:
     return obj["status"].get("phase", "") if "status" in obj else ""
 
@@ -127,6 +135,16 @@ class Cluster:
         """The unfinished pods, scheduled or not, that use the claim that a volume is bound to."""
         claim = dig(volume, "spec", "claimRef") or {}
         return self.pods_by_claim.get((claim.get("namespace", ""), claim.get("name", "")), [])
+
+    @cached_property
+    def _attachments(self) -> dict[str, list[Json]]:
+        by_volume: dict[str, list[Json]] = {}
+        for each in self.all(kinds.ATTACHMENT):
+            by_volume.setdefault(dig(each, "spec", "source", "persistentVolumeName"), []).append(each)
+        return by_volume
+
+    def attachments_of(self, volume: Json) -> list[Json]:
+        return self._attachments.get(name_of(volume), [])
 
     def snapshot_header(self) -> Json:
         return {"snapshot": SNAPSHOT_VERSION, "listed": sorted(self.listed), "refused": self.refused}

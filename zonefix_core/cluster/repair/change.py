@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from zonefix_core import labels
 from zonefix_core.cluster.disks import disk_id
-from zonefix_core.cluster.repair.obstacles import POLICY, annotations_of
+from zonefix_core.cluster.repair.obstacles import POLICY
 from zonefix_core.cluster.repair.plan import Action, Plan, Planner, Status
-from zonefix_core.cluster.state import labels_of, name_of
+from zonefix_core.cluster.state import annotations_of, labels_of, name_of
 from zonefix_core.documents import Json
 from zonefix_core.selectors import volume_terms
 from zonefix_core.views import Term

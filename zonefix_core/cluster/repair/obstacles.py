@@ -6,7 +6,15 @@ import re
 from zonefix_core import labels
 from zonefix_core.cluster import kinds
 from zonefix_core.cluster.owners import find, top_owner
-from zonefix_core.cluster.state import Cluster, claim_name, is_terminating, name_of, namespace_of, phase_of
+from zonefix_core.cluster.state import (
+    Cluster,
+    annotations_of,
+    claim_name,
+    is_terminating,
+    name_of,
+    namespace_of,
+    phase_of,
+)
 from zonefix_core.cluster.words import Shell, Step
 from zonefix_core.documents import Json, dig
 
@@ -15,26 +23,11 @@ _RETENTION = "persistentVolumeClaimRetentionPolicy"
 _SCALABLE = ("Deployment", "ReplicaSet", "ReplicationController", "Rollout", "StatefulSet")
 
 
-def annotations_of(obj: Json) -> dict[str, str]:
-    return obj["metadata"].get("annotations") or {}
-
-
-def claim_namespace(volume: Json) -> str:
-    return dig(volume, "spec", "claimRef", "namespace") or ""
-
-
 def claim_of(volume: Json, cluster: Cluster) -> Json | None:
     """The very claim that a volume is bound to, not another of the same name."""
     reference = dig(volume, "spec", "claimRef") or {}
     claim = cluster.get(kinds.CLAIM, reference.get("name", ""), reference.get("namespace", ""))
     return claim if claim and claim["metadata"].get("uid") == reference.get("uid") else None
-
-
-def attachments_of(volume: Json, cluster: Cluster) -> list[Json]:
-    name = name_of(volume)
-    return [
-        each for each in cluster.all(kinds.ATTACHMENT) if dig(each, "spec", "source", "persistentVolumeName") == name
-    ]
 
 
 def leftovers(volume: Json, cluster: Cluster, shell: Shell) -> str:
@@ -49,7 +42,7 @@ def leftovers(volume: Json, cluster: Cluster, shell: Shell) -> str:
         story = "another repair has it; let that end, or run it again with its journal. If that journal is lost"
     release = shell.kubectl("annotate", "pv", name, f"{labels.REPAIRING}-", f"{labels.RECLAIM_POLICY}-")
     if held and is_terminating(volume):
-        return f"{story}, save the volume now with {shell.kubectl('get', 'pv', name, '-o', 'yaml')}"
+        return f"{story}, save the volume now: {shell.kubectl('get', 'pv', name, '-o', 'yaml')}"
     if policy is None:
         return str(Step(f"{story}, release it", (release,)))
     story += f": its reclaim policy was {policy} and is still Retain"
@@ -73,7 +66,7 @@ def against_replacing(volume: Json, cluster: Cluster, shell: Shell) -> str:
     for pod in cluster.pods_using(volume):
         if pod["spec"].get("nodeName"):
             return str(_freeing(volume, pod, cluster, shell))
-    for attachment in attachments_of(volume, cluster):
+    for attachment in cluster.attachments_of(volume):
         wait = shell.kubectl("wait", "--for=delete", "--timeout=10m", f"volumeattachment/{name_of(attachment)}")
         return str(
             Step(f"it is attached to node {dig(attachment, 'spec', 'nodeName')}; wait for it to detach", (wait,))

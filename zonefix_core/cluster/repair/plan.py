@@ -92,7 +92,9 @@ class Planner:
             commands = self._shell._replace(disk_files=()).repair(volume, on_evidence=True)
             return self._unchanged(volume, Action.EDIT, str(need._replace(commands=commands)))
 
-        plan = self.change(volume, terms, "; ".join(filter(None, [*faults, held])))._replace(unfinished=bool(held))
+        plan = self.change(volume, terms, "; ".join(faults + ["its zone labels must go too"] * bool(held)))._replace(
+            unfinished=bool(held)
+        )
         if disk and (node := self._attached_elsewhere(volume, disk)):
             return plan.ending(Status.SKIPPED, f"it is attached to node {node}, so the disk list must be out of date")
         must_wait = plan.action is Action.REPLACE and not (self._scope.replace and plan.status is Status.PLANNED)
@@ -178,7 +180,7 @@ class Planner:
 
     def _attached_elsewhere(self, volume: Json, disk: Disk) -> str:
         """A node that has the disk although the record says that it can't."""
-        for each in obstacles.attachments_of(volume, self._cluster):
+        for each in self._cluster.attachments_of(volume):
             place = self._places.index.get(node := dig(each, "spec", "nodeName"))
             if dig(each, "status", "attached") and place is not None and not self._places.attachable(disk) >> place & 1:
                 return str(node)
@@ -193,4 +195,4 @@ class Planner:
         if all(zone in allowed for zone in self._geography.zones if disk.attaches_in(zone)):
             return ""
         remove = self._shell.kubectl("label", "pv", name_of(volume), *(f"{each['key']}-" for each in requirements))
-        return f"its own zone labels keep pods from where its disk can attach ({remove})"
+        return f"its own zone labels keep pods from where its disk can attach: {remove}"
