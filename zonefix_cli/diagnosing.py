@@ -1,5 +1,6 @@
-"""What explain, scan and drill have in common on the command line."""
+"""What explain, scan, drill and repair have in common on the command line."""
 
+import re
 import shutil
 import sys
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from zonefix_cli.output import plain, styled
 from zonefix_core.cluster.words import Shell
 
 _WIDEST = 110
+BEFORE_COMMAND = re.compile(r": (?=(?:kubectl|zonefix|az) )")
 
 
 def shell_for(kubeconfig: str | None, context: str | None, file: str | None, disks: Sequence[str] | None) -> Shell:
@@ -27,6 +29,14 @@ def print_labelled(label: str, text: str, indent: int = 2, width: int = 7) -> No
             lines.append(word)
     start = " " * indent + (styled(label, "bold") if label else "") + " " * (width - len(label))
     print(start + ("\n" + " " * (indent + width)).join(lines))
+
+
+def print_advice(label: str, text: str, indent: int, width: int, aside: str = "") -> None:
+    """A command at its end gets a line of its own, which is never broken."""
+    advice, *command = BEFORE_COMMAND.split(text, maxsplit=1)
+    print_labelled(label, advice + (f"{aside}:" if command else ""), indent, width)
+    for each in command:
+        print(" " * (indent + width + 2) + styled(each, "blue"))
 
 
 def sentence(text: str) -> str:

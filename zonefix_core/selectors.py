@@ -71,19 +71,6 @@ def satisfies(value: str | None, requirement: Requirement) -> bool:
     return False
 
 
-def term_selects(term: Term, labels: Mapping[str, str], name: str = "") -> bool:
-    return (
-        not is_empty(term)
-        and all(satisfies(labels.get(each.get("key") or ""), each) for each in expressions(term))
-        and all(satisfies(name if each.get("key") == NAME_FIELD else "", each) for each in fields(term))
-    )
-
-
-def selects(terms: Sequence[Term], labels: Mapping[str, str], name: str = "") -> bool:
-    """Whether a node with these labels and this name is allowed. No terms at all allow every node."""
-    return not terms or any(term_selects(term, labels, name) for term in terms)
-
-
 def with_stable_keys(terms: Iterable[Term], renames: Mapping[str, str] = STABLE_KEYS) -> list[Term]:
     """The same terms with beta label keys renamed."""
 

@@ -2,13 +2,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.strategies import VALUES, affinities, every_node, selected, terms
+from tests.strategies import NAMES, VALUES, affinities, every_node, selected, terms
+from zonefix_core.cluster.places import Places, bits
+from zonefix_core.cluster.state import Cluster
 from zonefix_core.reach import TooComplexError, reaches_beyond
 from zonefix_core.samples import term
-from zonefix_core.selectors import only_renames_beta_keys, selects
+from zonefix_core.selectors import only_renames_beta_keys
 from zonefix_core.zones import BETA_KEY, STANDARD_KEY
 
-NODES = list(every_node())
+NODES = [(NAMES[0] if index == 0 else f"node-{index:04}", labels) for index, (_, labels) in enumerate(every_node())]
+_CLUSTER = Cluster()
+for _name, _labels in NODES:
+    _CLUSTER.add({"kind": "Node", "metadata": {"name": _name, "labels": _labels}})
+PLACES = Places(_CLUSTER)
 # A value on each side of every bound that the strategies use, and one that they never name.
 _ALL_THAT_DIFFER = {
     BETA_KEY: [*VALUES[BETA_KEY], "0", "2", "9", "x"],
@@ -21,9 +27,8 @@ small = st.lists(terms(keys=tuple(_ALL_THAT_DIFFER)), min_size=1, max_size=3)
 
 @settings(max_examples=50)
 @given(affinities())
-def test_selection_agrees_with_an_independent_matcher(affinity):
-    chosen = {index for index, (name, labels) in enumerate(NODES) if selects(affinity, labels, name)}
-    assert chosen == selected(affinity, NODES)
+def test_the_model_of_placement_selects_what_an_independent_matcher_does(affinity):
+    assert set(bits(PLACES.selected(affinity))) == selected(affinity, NODES)
 
 
 @settings(max_examples=300)

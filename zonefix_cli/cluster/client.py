@@ -14,7 +14,6 @@ from zonefix_cli.errors import CommandError
 from zonefix_core.documents import Json, clip
 
 MERGE_PATCH = "application/merge-patch+json"
-JSON_PATCH = "application/json-patch+json"
 
 _PAGE_SIZE = 500
 # The API server gives up on a request after 60 s, and its own answer is the more useful one.

@@ -3,20 +3,10 @@ from typing import Annotated
 
 import typer
 
+from zonefix_cli import options
 from zonefix_cli.cluster.source import connect, finish, gaps, load, require
 from zonefix_cli.diagnosing import print_labelled
 from zonefix_cli.errors import FINE, PROBLEMS, CommandError
-from zonefix_cli.options import (
-    AllNamespaces,
-    Context,
-    DiskFiles,
-    Format,
-    From,
-    KarpenterVersion,
-    Kubeconfig,
-    Namespace,
-    Output,
-)
 from zonefix_cli.output import Cell, counted, note, print_json, print_table, styled
 from zonefix_core.cluster import kinds
 from zonefix_core.cluster.drill import Drill, Fate, Outcome, drill
@@ -31,14 +21,14 @@ _COLOURS = {Outcome.DOWN: "red", Outcome.DEGRADED: "red", Outcome.UNKNOWN: "yell
 
 def run(
     zone: Annotated[str, typer.Argument(metavar="ZONE", help="As nodes are labelled, such as eastus2-1.")],
-    namespace: Namespace = None,
-    _all: AllNamespaces = False,
-    file: From = None,
-    disks: DiskFiles = None,
-    karpenter_version: KarpenterVersion = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
-    output: Output = Format.TEXT,
+    namespace: options.Namespace = None,
+    _all: options.AllNamespaces = False,
+    file: options.From = None,
+    disks: options.DiskFiles = None,
+    karpenter_version: options.KarpenterVersion = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+    output: options.Output = options.Format.TEXT,
 ) -> None:
     """Say what happens to each workload if a zone fails.
 
@@ -48,7 +38,7 @@ def run(
     require(cluster, kinds.NODE, kinds.POD)
     result = drill(cluster, _zone(cluster, zone))
     fates = [fate for fate in result.fates if namespace in (None, fate.workload.namespace)]
-    if output is Format.JSON:
+    if output is options.Format.JSON:
         document = {"zone": result.zone, "workloads": list(map(_entry, fates)), "room": _room(result)}
         print_json(document | {"incomplete": gaps(cluster, kinds.PLACEMENT)})
     else:

@@ -3,20 +3,10 @@ from typing import Annotated
 
 import typer
 
+from zonefix_cli import options
 from zonefix_cli.cluster.source import connect, finish, gaps, load, require
 from zonefix_cli.diagnosing import print_labelled, sentence, shell_for
 from zonefix_cli.errors import FINE, PROBLEMS, CommandError
-from zonefix_cli.options import (
-    AllNamespaces,
-    Context,
-    DiskFiles,
-    Format,
-    From,
-    KarpenterVersion,
-    Kubeconfig,
-    Namespace,
-    Output,
-)
 from zonefix_cli.output import Cell, counted, note, plain, print_json, print_table, styled
 from zonefix_core.cluster import grid, kinds
 from zonefix_core.cluster.case import Cause
@@ -32,14 +22,14 @@ _COLOURS = {Cause.WAITING_FOR_NODE: "green", Cause.NOT_ZONE_RELATED: "yellow", C
 
 def run(
     pod: Annotated[str | None, typer.Argument(metavar="[POD]", help="NAME or NAMESPACE/NAME.")] = None,
-    namespace: Namespace = None,
-    _all: AllNamespaces = False,
-    file: From = None,
-    disks: DiskFiles = None,
-    karpenter_version: KarpenterVersion = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
-    output: Output = Format.TEXT,
+    namespace: options.Namespace = None,
+    _all: options.AllNamespaces = False,
+    file: options.From = None,
+    disks: options.DiskFiles = None,
+    karpenter_version: options.KarpenterVersion = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+    output: options.Output = options.Format.TEXT,
 ) -> None:
     """Say why a pod, or every stuck pod, can't start, and what to do next.
 
@@ -56,7 +46,7 @@ def run(
         diagnoses = list(filter(None, [explain(model, chosen, shell)]))
 
     missing = gaps(cluster, kinds.PLACEMENT)
-    if output is Format.JSON:
+    if output is options.Format.JSON:
         print_json({"pods": list(map(_entry, diagnoses)), "incomplete": missing})
     elif diagnoses:
         _print(diagnoses)

@@ -7,7 +7,7 @@ import typer
 
 from zonefix_cli import options
 from zonefix_cli.cluster import source
-from zonefix_cli.diagnosing import shell_for
+from zonefix_cli.diagnosing import print_advice, shell_for
 from zonefix_cli.errors import FAILED, FINE, PROBLEMS, CommandError
 from zonefix_cli.output import counted, note, plain, print_json, styled
 from zonefix_cli.repair.journal import Journal
@@ -15,9 +15,8 @@ from zonefix_cli.repair.session import Session
 from zonefix_cli.repair.volumes import Volumes
 from zonefix_core.cluster import kinds
 from zonefix_core.cluster.repair.change import Change
-from zonefix_core.cluster.repair.obstacles import claim_namespace
 from zonefix_core.cluster.repair.plan import Action, Plan, Planner, Scope, Status
-from zonefix_core.cluster.state import name_of
+from zonefix_core.cluster.state import claim_namespace, name_of
 from zonefix_core.documents import Json, quote
 
 # Volumes are listed apart from these, and whole, since a repair must lose none of their fields.
@@ -40,7 +39,7 @@ def run(
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
     namespace: options.Namespace = None,
-    all_namespaces: options.AllNamespaces = False,
+    _all: options.AllNamespaces = False,
     output: options.Output = options.Format.TEXT,
 ) -> None:
     """Plan, and with --apply make, fixes to the affinity of existing volumes.
@@ -135,7 +134,8 @@ def _print_text(plans: list[Plan], scope: Scope, *, applied: bool) -> None:
             print(f"  before: {plain(plan.before)}\n  after:  {plain(plan.after)}")
         elif plan.before:
             print(f"  zones: {plain(plan.before)}")
-        print(f"  {plain(plan.reason)}\n")
+        print_advice("", plan.reason, indent=2, width=0)
+        print()
     counts = Counter("need nothing" if plan.action is Action.NONE else plan.status for plan in plans)
     summary = ", ".join(f"{count:,} {what}" for what, count in counts.items())
     print(f"{counted(len(plans), 'volume')}: {summary}." if plans else "No volumes.")

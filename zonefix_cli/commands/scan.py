@@ -1,23 +1,10 @@
-import re
-
 import typer
 
+from zonefix_cli import options
 from zonefix_cli.cluster.source import connect, finish, gaps, load, require
-from zonefix_cli.diagnosing import print_labelled, shell_for
+from zonefix_cli.diagnosing import BEFORE_COMMAND, print_advice, print_labelled, shell_for
 from zonefix_cli.errors import CommandError
 from zonefix_cli.findings import SEVERITY_COLOURS, exit_status, subject, tally
-from zonefix_cli.options import (
-    AllNamespaces,
-    Context,
-    DiskFiles,
-    Format,
-    From,
-    KarpenterVersion,
-    Kubeconfig,
-    Namespace,
-    Output,
-    from_environment,
-)
 from zonefix_cli.output import counted, plain, print_json, styled
 from zonefix_core import labels
 from zonefix_core.cluster import kinds
@@ -33,24 +20,23 @@ from zonefix_function.settings import read_policy
 _WANTED = (*kinds.PLACEMENT, kinds.WEBHOOKS)
 _CHECKED = (kinds.POD, kinds.VOLUME, kinds.STORAGE_CLASS, kinds.NODE_POOL, kinds.WEBHOOKS)
 _MOST_LISTED = 10
-_BEFORE_COMMAND = re.compile(r": (?=(?:kubectl|zonefix|az) )")
 
 
 def run(
-    namespace: Namespace = None,
-    _all: AllNamespaces = False,
-    file: From = None,
-    disks: DiskFiles = None,
-    karpenter_version: KarpenterVersion = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
-    output: Output = Format.TEXT,
+    namespace: options.Namespace = None,
+    _all: options.AllNamespaces = False,
+    file: options.From = None,
+    disks: options.DiskFiles = None,
+    karpenter_version: options.KarpenterVersion = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+    output: options.Output = options.Format.TEXT,
 ) -> None:
     """Find the zone risks in a cluster.
 
     It only reads. Exit status 1 means an error or a warning. With -n, a volume counts as being where its claim is.
     """
-    policy = from_environment(read_policy)
+    policy = options.from_environment(read_policy)
     cluster = load(_WANTED, connect(file, kubeconfig, context), file, disks, karpenter_version)
     if not any(map(cluster.knows, (kinds.NODE, *kinds.WORKLOADS, kinds.POD, kinds.VOLUME, kinds.STORAGE_CLASS))):
         if cluster.refused:
@@ -58,7 +44,7 @@ def run(
         raise CommandError(f"{file}: it has no nodes, pods, workloads, volumes or classes")
     result = scan(cluster, policy, shell_for(kubeconfig, context, file, disks), namespace)
     missing = gaps(cluster, _WANTED)
-    if output is Format.JSON:
+    if output is options.Format.JSON:
         print_json(_document(result) | {"incomplete": missing})
     else:
         _print_overview(result.overview, cluster)
@@ -117,7 +103,7 @@ def _print_findings(findings: list[Report]) -> None:
     groups: dict[tuple[str, str], dict[str, list[Report]]] = {}
     for each in findings:
         # Advice is the same if it differs only in the object's name and in its command.
-        advice = _BEFORE_COMMAND.split(each.remedy, maxsplit=1)[0].replace(f"{each.kind} {each.name},", "")
+        advice = BEFORE_COMMAND.split(each.remedy, maxsplit=1)[0].replace(f"{each.kind} {each.name},", "")
         groups.setdefault((each.rule, each.severity), {}).setdefault(each.message + advice, []).append(each)
     for (rule, severity), variants in groups.items():
         total = sum(map(len, variants.values()))
@@ -150,9 +136,5 @@ def _end_list(unlisted: int) -> None:
 
 
 def _print_fix(alike: list[Report]) -> None:
-    """Commands get lines of their own, which are never broken."""
-    advice, *command = _BEFORE_COMMAND.split(alike[0].remedy, maxsplit=1)
     differs = any(each.remedy != alike[0].remedy for each in alike)
-    print_labelled("fix:", advice + (" (here for the first)" * differs + ":" if command else ""), indent=4, width=5)
-    for each in command:
-        print(f"           {styled(each, 'blue')}")
+    print_advice("fix:", alike[0].remedy, indent=4, width=5, aside=" (here for the first)" * differs)

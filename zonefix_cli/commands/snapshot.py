@@ -1,21 +1,32 @@
 import json
 import sys
+from typing import Annotated, Literal
 
 import typer
 
 from zonefix_cli.cluster.source import connect, finish, load, require
 from zonefix_cli.errors import FINE
 from zonefix_cli.options import AllNamespaces, Context, From, Kubeconfig
+from zonefix_cli.output import note
 from zonefix_core.cluster import kinds
 from zonefix_core.cluster.state import Cluster
 
 
-def run(kubeconfig: Kubeconfig = None, context: Context = None, file: From = None, _all: AllNamespaces = False) -> None:
+def run(
+    namespace: Annotated[str | None, typer.Option("--namespace", "-n", hidden=True)] = None,
+    _all: AllNamespaces = False,
+    file: From = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+    _output: Annotated[Literal["json"], typer.Option("--output", "-o", help="A snapshot is always JSON.")] = "json",
+) -> None:
     """Print what explain, scan, drill and repair need to know of a cluster, to use later with --from.
 
     It holds names, labels and placement rules. It holds no environment variables, arguments, applied manifests or
     webhook addresses. With --from it cuts a dump down in the same way.
     """
+    if namespace:
+        note("zonefix: a snapshot holds every namespace, since their pods share nodes; give -n to what reads it")
     cluster = load(kinds.ALL, connect(file, kubeconfig, context), file)
     if file is None:
         require(cluster, kinds.NODE, kinds.POD)

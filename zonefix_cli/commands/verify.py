@@ -17,7 +17,7 @@ def run(
     namespace: Annotated[
         str | None, typer.Option("--namespace", "-n", metavar="NAME", help="The namespace to try pods in.")
     ] = None,
-    all_namespaces: AllNamespaces = False,
+    _all: AllNamespaces = False,
     output: Output = Format.TEXT,
 ) -> None:
     """Prove that the API server reaches each installed webhook, and that the enabled fixes patch.
