@@ -1,0 +1,190 @@
+"""What the fuzzers feed, and what must hold whatever they feed it. Shared by hypothesis and atheris."""
+
+import contextlib
+import copy
+import gc
+import io
+import json
+import logging
+import tempfile
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import typer
+import yaml
+
+from tests.reviews import patched
+from tools.prepare import ROOT
+from zonefix_cli.errors import CommandError
+from zonefix_cli.files.manifests import read_documents
+from zonefix_cli.files.text import decode
+from zonefix_cli.main import build_app
+from zonefix_cli.repair.journal import read_entry
+from zonefix_core.cluster.disks import disk_id
+from zonefix_core.cluster.repair import change as changes
+from zonefix_core.cluster.repair.entry import Entry
+from zonefix_core.policy import Endpoint
+from zonefix_core.review import review_of
+from zonefix_core.rule import Mode
+from zonefix_core.rules import RULES
+from zonefix_function.handlers import Webhook
+
+SAMPLE_CLUSTER = ROOT / "docs" / "sample-cluster.json"
+JOURNAL_ENTRY = ROOT / "tests" / "repair" / "journal-v1.json"
+ODD_VALUES = [
+    *(None, True, 0, -1, 1, 2**70, 1.5, [], {}, [None], [[]], [{}], {"": None}, [""], ["0", "eastus2-9"], {"a": {}}),
+    *("", " ", "0", "1", "²", "eastus2-2", "-", "\x1b[2J\n", "[/red]", "{{", "a" * 300, "In", "NotIn", "Gt", "Exists"),
+    *("Pod", "List", "PersistentVolume", "Pending", "Released", "Premium_ZRS", "DoNotSchedule", "UPDATE", "1e99"),
+]
+
+
+def mutated(seed, choose):
+    """A copy with a few parts dropped, repeated, swapped or made odd. `choose(n)` picks a number below n."""
+    root = [copy.deepcopy(seed)]
+    for _ in range(1 + choose(4)):
+        places = list(_places(root))
+        parent, step = places[choose(len(places))]
+        match choose(5):
+            case 0 if parent is not root:
+                del parent[step]
+            case 1 if isinstance(parent, list) and parent is not root:
+                parent.append(copy.deepcopy(parent[step]))
+            case 2:
+                alike = [other[key] for other, key in places if type(other[key]) is type(parent[step])]
+                parent[step] = copy.deepcopy(alike[choose(len(alike))])
+            case _:
+                parent[step] = copy.deepcopy(ODD_VALUES[choose(len(ODD_VALUES))])
+    return root[0]
+
+
+def _places(parent):
+    for step in range(len(parent)) if isinstance(parent, list) else parent:
+        yield parent, step
+        if isinstance(parent[step], dict | list):
+            yield from _places(parent[step])
+
+
+def _all_in(mode):
+    return Webhook({"ZONEFIX_RULES": ",".join(f"{rule.id}={mode}" for rule in RULES if mode in rule.modes)})
+
+
+@cache
+def _webhooks():
+    return _all_in(Mode.WARN), _all_in(Mode.FIX), _all_in(Mode.DENY)
+
+
+def review(data):
+    _, fixing, _ = _webhooks()
+    logging.disable()
+    try:
+        replies = [each.review(endpoint, "", data) for each in _webhooks() for endpoint in Endpoint]
+        assert {reply.status for reply in replies} in ({200}, {400})
+        if replies[0].status == 400:
+            return
+        _, warned, fixed, checked, _, judged = (json.loads(reply.body)["response"] for reply in replies)
+        assert warned["allowed"] is fixed["allowed"] is checked["allowed"] is True
+        assert judged["allowed"] or warned["warnings"]  # Only a rule's own finding refuses an object.
+        assert all(
+            len(line) <= 256 and line.isprintable() for line in warned.get("warnings", []) + fixed.get("warnings", [])
+        )
+        if "patch" in fixed:
+            again = json.loads(data)
+            again["request"]["object"] = patched(again["request"]["object"], fixed)
+            assert b'"patch"' not in fixing.review(Endpoint.MUTATE, "", json.dumps(again).encode()).body
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+@cache
+def _command(name):
+    return typer.main.get_command(build_app(name))
+
+
+def _run(data, *commands):
+    """What each command printed, where FILE holds the data. Only CommandError may escape one."""
+    printed = []
+    with tempfile.TemporaryDirectory() as folder:
+        (file := Path(folder, "input")).write_bytes(data)
+        for words in commands:
+            output = io.StringIO()
+            with contextlib.redirect_stdout(output), contextlib.redirect_stderr(io.StringIO()):
+                try:
+                    status = _command(words[0])(
+                        [str(file if each == "FILE" else each) for each in words], standalone_mode=False
+                    )
+                except CommandError:
+                    status = 2
+            gc.unfreeze()
+            assert "\x1b" not in output.getvalue()
+            printed.append((status, output.getvalue()))
+    return printed
+
+
+def manifest(data):
+    *_, (status, text) = _run(
+        data, ["check", "FILE"], ["check", "FILE", "-o", "sarif"], ["check", "FILE", "--print-fixed"]
+    )
+    if status != 2:
+        ((_, again),) = _run(text.encode(), ["check", "FILE", "--print-fixed"])
+        assert [each.value for each in read_documents(again, "")] == [each.value for each in read_documents(text, "")]
+
+
+_DIAGNOSES = (["scan"], ["explain"], ["drill", "eastus2-1"], ["repair"])
+
+
+def snapshot(data):
+    _run(data, *([*words, "--from", "FILE"] for words in _DIAGNOSES))
+
+
+def disks(data):
+    _run(data, *([*words, "--from", SAMPLE_CLUSTER, "--disks", "FILE"] for words in _DIAGNOSES))
+
+
+def journal(data):
+    try:
+        entry = read_entry(decode(data, "entry"), "entry")
+    except CommandError:
+        return
+    assert Entry.from_json(json.loads(json.dumps(entry.to_json()))) == entry
+    for change in entry.changes:
+        for volume in (changes.replacement(change), changes.replacement(change, as_it_was=True)):
+            assert volume["spec"]["persistentVolumeReclaimPolicy"] == "Retain"
+            assert (volume["metadata"]["name"], disk_id(volume)) == (entry.name, disk_id(change.latest))
+            changes.releasing(volume, change, restore_policy=True)
+        changes.original_managers(change.latest, change)
+
+
+@cache
+def _sample():
+    return json.loads(SAMPLE_CLUSTER.read_text())
+
+
+def _disk_list():
+    ids = [disk_id(each) for each in _sample()["items"] if each["kind"] == "PersistentVolume"]
+    shapes = [("Premium_LRS", ["1"]), ("Premium_ZRS", None), ("Premium_LRS", None)] * len(ids)
+    return [
+        {"id": id, "location": "eastus2", "sku": {"name": sku}, "zones": zones}
+        for id, (sku, zones) in zip(ids, shapes, strict=False)
+    ]
+
+
+class Target(NamedTuple):
+    run: object
+    seeds: object
+
+
+_EXAMPLES = [example for rule in RULES for example in rule.examples if example.message]
+TARGETS = {
+    "review": Target(review, lambda: [review_of(each.object, each.old, uid="1") for each in _EXAMPLES]),
+    "manifest": Target(
+        manifest,
+        lambda: [
+            *(each.object for each in _EXAMPLES),
+            {"kind": "List", "items": list(yaml.safe_load_all((ROOT / "tests/cli/manifests.yaml").read_bytes()))},
+        ],
+    ),
+    "snapshot": Target(snapshot, lambda: [_sample()]),
+    "disks": Target(disks, lambda: [_disk_list()]),
+    "journal": Target(journal, lambda: [json.loads(JOURNAL_ENTRY.read_text())]),
+}
