@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint docs bench trials clean
+.PHONY: demo test lint docs bench trial-load trial-restart trial-limits trial-fuzz clean
 
 demo: $(VENV)/demo.installed
 	@$(BIN)/python -m tools.demo
@@ -19,6 +19,15 @@ lint: $(VENV)/dev.installed
 
 docs: $(VENV)/dev.installed
 	$(BIN)/python -m tools.rule_reference
+
+bench: $(VENV)/dev.installed
+	$(BIN)/python -m tools.bench $(ONLY)
+
+trial-load trial-restart trial-limits: trial-%: $(VENV)/dev.installed
+	$(BIN)/python -m tests.trials.$*
+
+trial-fuzz: $(VENV)/dev.installed $(VENV)/fuzz.installed
+	$(BIN)/python -m tests.trials.fuzz $(EACH)
 
 clean:
 	rm -rf .venv .venv-* .hypothesis .*_cache

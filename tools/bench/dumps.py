@@ -1,13 +1,15 @@
-"""Each command on a large dump, against `json.load` on the same file: python -m tools.bench.dumps"""
+"""Each command on a large dump, against `json.load` on the same file."""
 
 import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from tools.bench import big_cluster
+from tools.bench.measure import Figure, ratio
 from tools.local_webhook import ZONEFIX
 from tools.processes import isolated_environment
 
@@ -15,7 +17,7 @@ MOST_TIME, MOST_MEMORY = 3.0, 2.0
 MOST_GROWTH = 12.0  # Ten times the objects, and a fifth for noise. A square would give 100.
 _RUNS = 3
 _LOAD = [sys.executable, "-c", "import json, sys; json.load(open(sys.argv[1]))"]
-_COMMANDS = (["explain"], ["scan"], ["scan", "-o", "json"], ["drill", "eastus2-1"], ["snapshot"])
+_COMMANDS = (["explain"], ["scan"], ["scan", "-o", "json"], ["drill", "eastus2-1"], ["snapshot"], ["repair"])
 
 
 class Cost(NamedTuple):
@@ -39,29 +41,16 @@ def measure(command: list[str]) -> Cost:
     return min(costs)
 
 
-def main() -> int:
-    missed = False
+def figures() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory(prefix="zonefix-bench-") as folder:
         whole, tenth = Path(folder, "whole.json"), Path(folder, "tenth.json")
         big_cluster.write(whole)
         big_cluster.write(tenth, 0.1)
         base = measure([*_LOAD, str(whole)])
-        print(
-            f"{big_cluster.NODES:,} nodes, {big_cluster.PODS:,} pods ({big_cluster.PENDING} Pending) and "
-            f"{big_cluster.VOLUMES:,} volumes\n"
-            f"json.load takes {base.seconds:.1f} s on these {whole.stat().st_size / 2**20:,.0f} MiB"
-        )
-        print(f"{'':18}{'time':>7}{'memory':>8}{'growth from a tenth':>21}")
-        print(f"{'at most':18}{MOST_TIME:>6.2f}x{MOST_MEMORY:>7.2f}x{MOST_GROWTH:>20.1f}x")
+        size = f"{whole.stat().st_size / 2**20:,.0f} MiB"
         for words in _COMMANDS:
             large, small = (measure([*ZONEFIX, *words, "--from", str(path)]) for path in (whole, tenth))
-            time, memory = large.seconds / base.seconds, large.memory / base.memory
-            growth = max(large.seconds / small.seconds, large.memory / small.memory)
-            misses = time > MOST_TIME or memory > MOST_MEMORY or growth > MOST_GROWTH
-            print(f"{' '.join(words):18}{time:>6.2f}x{memory:>7.2f}x{growth:>20.1f}x{'  MISSED' * misses}", flush=True)
-            missed |= misses
-    return int(missed)
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+            name, growth = " ".join(words), max(large.seconds / small.seconds, large.memory / small.memory)
+            yield ratio(f"{name}: processor time / json.load of {size}", large.seconds, base.seconds, MOST_TIME)
+            yield Figure(f"{name}: peak memory / json.load", large.memory / base.memory, MOST_MEMORY)
+            yield Figure(f"{name}: growth from a tenth of the size", growth, MOST_GROWTH)

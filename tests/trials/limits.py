@@ -1,0 +1,139 @@
+"""Each stated limit, at it and past it, under a cap on memory. Linux only."""
+
+import json
+import resource
+import ssl
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import urllib3
+
+from tests.reviews import body_of
+from tools.control_plane import control_plane
+from tools.local_webhook import ZONEFIX, serving
+from tools.processes import isolated_environment
+from zonefix_cli.checking import MAX_FILE_BYTES
+from zonefix_cli.files import dumps
+from zonefix_cli.files.text import MIB
+from zonefix_cli.files.yaml_reader import MAX_DEPTH
+from zonefix_cli.repair.journal import MAX_ENTRY_BYTES
+from zonefix_core.review import MAX_BYTES
+from zonefix_core.samples import pod, term, volume, zone_spread
+
+SERVER_CAP, COMMAND_CAP = 512 * MIB, 1024 * MIB
+
+
+def show(what, outcome, started):
+    print(f"  {what:<52} {outcome:<60} {time.monotonic() - started:5.1f} s", flush=True)
+
+
+def reviews():
+    def filled(make, unit_bytes):
+        body = make(int(MAX_BYTES / unit_bytes))
+        assert 0.85 * MAX_BYTES < len(body) <= MAX_BYTES, len(body)
+        return body
+
+    def zones(count, start=0):
+        return [term(f"z-{number:06}") for number in range(start, start + count)]
+
+    def padded(padding):
+        return body_of(pod(topologySpreadConstraints=[zone_spread()], padding="PAD")).replace(b'"PAD"', padding)
+
+    cases = [
+        ("7 MiB of terms to merge", "mutate", filled(lambda n: body_of(volume(zones(n))), 115), 200),
+        (
+            "7 MiB of terms to compare",
+            "validate",
+            filled(lambda n: body_of(volume(zones(n, 1)), volume(zones(n))), 230),
+            200,
+        ),
+        ("7 MiB of empty mappings", "validate", filled(lambda n: padded(b"[" + b"{}," * n + b"0]"), 3.01), 200),
+        ("7 MiB and a byte", "mutate", b" " * (MAX_BYTES + 1), 413),
+        ("190 levels", "validate", padded(b"[" * 190 + b"]" * 190), 200),
+        ("7 MiB of levels", "mutate", b"[" * MAX_BYTES, 400),
+    ]
+    print(f"zonefix serve, capped at {SERVER_CAP // MIB} MiB:")
+    with serving() as server:
+        resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (SERVER_CAP, SERVER_CAP))
+        pool = urllib3.PoolManager(ssl_context=ssl.create_default_context(cafile=server.certificates.ca))
+        for what, endpoint, body, expected in cases:
+            started = time.monotonic()
+            reply = pool.request("POST", f"{server.url}/{endpoint}/{server.token}", body=body, timeout=120)
+            show(what, f"HTTP {reply.status}", started)
+            assert reply.status == expected
+            assert reply.status != 200 or reply.json()["response"]["allowed"]
+        assert "Traceback" not in server.log.read_text()
+
+
+def commands(folder, kubeconfig):
+    manifest = (Path(__file__).parent.parent / "cli" / "manifests.yaml").read_bytes() + b"---\n"
+    header = b"apiVersion: v1\nkind: Pod\nmetadata: {name: a}\npadding: "
+    bomb = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
+    nothing = json.dumps({"kind": "List", "items": [pod()]}).encode()
+    check, scan, journal = (
+        ["check", "file.json"],
+        ["scan", "--from", "file.json"],
+        ["repair", "--journal=.", "--kubeconfig", kubeconfig],
+    )
+    cases = [
+        ("check: 32 MiB of manifests", check, manifest * (MAX_FILE_BYTES // len(manifest)), 1, ""),
+        (
+            "check: 32 MiB of empty mappings",
+            check,
+            header + b"[" + b"{}," * (MAX_FILE_BYTES // 3 - 30) + b"0]",
+            2,
+            "ran out of memory",
+        ),
+        ("check: 32 MiB and a byte", check, MAX_FILE_BYTES + 1, 2, "larger than"),
+        (
+            "check: 100 levels",
+            [*check, "--print-fixed"],
+            header + b"[" * (MAX_DEPTH - 1) + b"]" * (MAX_DEPTH - 1),
+            0,
+            "",
+        ),
+        ("check: 101 levels", check, header + b"[" * MAX_DEPTH + b"]" * MAX_DEPTH, 2, "nested"),
+        ("check: an alias bomb", check, bomb.encode(), 2, "aliases"),
+        ("--from: a dump that needs more than the cap", scan, dumps.MAX_BYTES, 2, "ran out of memory"),
+        ("--from: a byte over its limit", scan, dumps.MAX_BYTES + 1, 2, "larger than"),
+        ("--from: a million levels", scan, b'{"a":' * 1_000_000, 2, "nested"),
+        (
+            "--disks: a byte over its limit",
+            ["scan", "--from=-", "--disks=file.json"],
+            dumps.MAX_BYTES + 1,
+            2,
+            "larger than",
+        ),
+        ("a journal entry: a byte over its limit", journal, MAX_ENTRY_BYTES + 1, 2, "larger than"),
+    ]
+    print(f"commands, capped at {COMMAND_CAP // MIB} MiB:")
+    for what, arguments, content, status, cause in cases:
+        with (folder / "file.json").open("wb") as file:
+            file.truncate(content) if isinstance(content, int) else file.write(content)
+        started = time.monotonic()
+        done = subprocess.run(
+            [*ZONEFIX, *arguments],
+            input=nothing,
+            cwd=folder,
+            env=isolated_environment(),
+            capture_output=True,
+            timeout=300,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (COMMAND_CAP, COMMAND_CAP)),
+        )
+        errors = done.stderr.decode()
+        show(what, f"exit {done.returncode} {errors.strip().rpartition(': ')[2][:50]}", started)
+        assert (done.returncode, cause in errors) == (status, True), errors
+        assert "Traceback" not in errors
+
+
+def main():
+    reviews()
+    with tempfile.TemporaryDirectory() as folder, control_plane(scheduler=False, controllers=False) as plane:
+        commands(Path(folder), plane.kubeconfig)
+    print("passed")
+
+
+if __name__ == "__main__":
+    main()
