@@ -199,3 +199,22 @@ def test_room_is_reported_and_does_not_decide():
     world.objects = [each for each in world.objects if each["metadata"].get("namespace") != "kube-system"]
     result = drill(world.cluster(), Z1)
     assert (result.fates[0].outcome, result.wanted["cpu"], result.spare["cpu"]) == ("moves", 3000, 2000)
+
+
+def test_a_replica_that_is_down_already_is_no_survivor():
+    world = World()
+    world.stateful_set("app", [(node, [term(zone)]) for node, zone in zip(NODES, aks.ZONES, strict=True)])
+    world.get("Node", "apps-2")["status"]["conditions"] = [{"type": "Ready", "status": "Unknown"}]
+    assert (outcome(world), world.fate("app").loses_majority) == (("degraded", 1), True)
+
+    world.get("Pod", "app-2")["status"]["phase"] = "Pending"
+    handle = world.get("PersistentVolume", "pv-data-app-2")["spec"]["csi"]["volumeHandle"]
+    world.disks.append({"id": handle, "location": "eastus2", "sku": {"name": "Premium_LRS"}, "zones": ["1"]})
+    assert outcome(world) == ("down", 0)
+
+
+def test_an_affinity_that_names_only_the_region_says_nothing_of_the_zone():
+    world = World()
+    world.stateful_set("app", [("apps-1", [term("eastus2", key="topology.kubernetes.io/region")])])
+    assert world.fate("app").outcome == "unknown"
+    assert list(world.found("pv-no-affinity")) == ["pv-data-app-0"]

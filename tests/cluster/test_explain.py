@@ -6,6 +6,7 @@ import pytest
 
 from tests.cluster.world import CRITICAL, MERGED, Z1, Z2, Z3, ZONAL_ONLY, World, apart, healthy, spread, wanting
 from tools import aks
+from tools.local_webhook import zonefix
 from zonefix_core import samples
 from zonefix_core.cluster.fields import SELECTED_NODE
 from zonefix_core.samples import required, split_terms, term
@@ -475,3 +476,44 @@ def test_a_clash_is_named_even_from_part_of_a_cluster():
     world = with_disk([term(Z1)], nodeSelector={STANDARD_KEY: Z2})
     world.drop("Node", "StorageClass")
     assert world.why().cause == "pod-excludes-disk-zone"
+
+
+def test_a_pod_pinned_outside_its_volumes_zone():
+    assert with_disk([term(Z2)], nodeName="apps-1").why().cause == "pinned-node"
+    assert with_disk([term(Z1)], nodeName="apps-1").stuck() == []
+
+
+def test_the_cure_for_a_phantom_never_strands_a_running_replica():
+    world = World()
+    world.node("regional", "0")
+    world.node("tainted", "1", taints=[CRITICAL])
+    replicas = [("regional", [term("")]), *((f"apps-{number}", MERGED) for number in (1, 2, 3)), (None, MERGED)]
+    world.stateful_set("db", replicas, topologySpreadConstraints=spread("db"))
+    diagnosis = world.why()
+    assert diagnosis.cause == "spread-phantom-zone"
+    for advice in (str(diagnosis.step), world.found("spread-phantom-zone")["db"].remedy):
+        assert "NotIn" not in advice
+        assert "nodeTaintsPolicy: Honor" in advice
+        assert "pv-data-db-0" in advice
+
+
+def test_a_node_is_not_bought_for_a_typing_mistake():
+    assert "--show-labels" in str(with_disk([term(Z1)], nodeSelector={"agentpool": "aps"}).why().step)
+    assert "fault domain" in str(with_disk([term("1")]).why().step)
+
+
+def test_objects_with_no_status_are_not_taken_for_dead():
+    world = with_disk([term(Z3)], zones=(Z1, Z2))
+    world.pod("running", on="apps-1")
+    for each in world.objects:
+        each.pop("status", None)
+    assert world.why().cause == "no-node-in-disk-zone"
+
+
+def test_an_all_clear_mentions_what_placement_does_not_explain(tmp_path):
+    world = with_disk([term(Z2)], on="apps-2", phase="Pending")
+    world.pod("old", on="apps-1", metadata={"deletionTimestamp": "2026-01-01T00:00:00Z"})
+    world.get("Node", "apps-1")["status"]["conditions"] = [{"type": "Ready", "status": "Unknown"}]
+    said = zonefix("explain", "--from", world.write(tmp_path / "dump.json")).stdout
+    assert "old can't finish terminating" in said
+    assert "output for pv-data" in said

@@ -312,3 +312,17 @@ def test_karpenters_version(image, policies, status, name):
     found = detect(world.cluster())
     assert ("assumed" if found.assumed else found.name) == name
     assert detect(world.cluster("v1.6")).version == (1, 6, 0)
+
+
+def test_a_hard_spread_is_a_warning_only_where_something_is_non_zonal():
+    world = World()
+    world.deployment("web", NODES, topologySpreadConstraints=spread("web"))
+    assert {each.severity for each in world.scan().findings} == {"info"}
+    world.pool()
+    assert world.found("pod-spread-nonzonal")["web"].severity == "warning"
+
+
+def test_a_zone_written_as_a_number_is_corrected_not_removed():
+    world = World()
+    world.pool("1")
+    assert "write it as eastus2-1" in world.found("nodepool-phantom-zone")["general"].remedy

@@ -1,4 +1,5 @@
 from collections import Counter
+from collections.abc import Iterator
 from typing import Annotated
 
 import typer
@@ -8,6 +9,7 @@ from zonefix_cli.cluster.source import connect, finish, gaps, load, require
 from zonefix_cli.diagnosing import print_labelled, sentence, shell_for
 from zonefix_cli.errors import FINE, PROBLEMS, CommandError
 from zonefix_cli.output import Cell, counted, note, plain, print_json, print_table, styled
+from zonefix_core.azure_disk import is_disk_volume
 from zonefix_core.cluster import grid, kinds
 from zonefix_core.cluster.case import Cause
 from zonefix_core.cluster.explain import Diagnosis, explain, explain_all
@@ -74,12 +76,8 @@ def _find(cluster: Cluster, argument: str, namespace: str | None) -> Json:
 
 def _all_clear(model: Model, pod: Json | None, namespace: str | None) -> str:
     if pod is None:
-        looked_at = sum(namespace in (None, namespace_of(each)) for each in model.cluster.all(kinds.POD))
-        text = f"No pod is stuck, of {counted(looked_at, 'pod')}{f' in namespace {namespace}' if namespace else ''}."
-        starting = any(
-            phase_of(each) == "Pending" and each["spec"].get("volumes") and namespace in (None, namespace_of(each))
-            for each in model.cluster.all(kinds.POD)
-        )
+        pods = [each for each in model.cluster.all(kinds.POD) if namespace in (None, namespace_of(each))]
+        text = f"No pod is stuck, of {counted(len(pods), 'pod')}{f' in namespace {namespace}' if namespace else ''}."
     else:
         node = pod["spec"].get("nodeName")
         place = model.places.index.get(node)
@@ -88,9 +86,23 @@ def _all_clear(model: Model, pod: Json | None, namespace: str | None) -> str:
         )
         state = "Terminating" if is_terminating(pod) else phase_of(pod) or "scheduled"
         text = f"{namespace_of(pod)}/{name_of(pod)} is not waiting for a place: it is {state}{where}."
-        starting = state == "Pending" and bool(pod["spec"].get("volumes"))
-    hint = " If a scheduled pod's disk won't attach, add --disks with the output of az disk list."
-    return text + hint * (starting and not model.cluster.disks)
+        pods = [pod]
+    return " ".join([text, *_caveats(model, pods)])
+
+
+def _caveats(model: Model, pods: list[Json]) -> Iterator[str]:
+    """What is no matter of placement, and yet may be what the user is looking for."""
+    places = model.places
+    dead = {name_of(node) for node in places.nodes_in(~places.working)}
+    if stranded := [name_of(pod) for pod in pods if is_terminating(pod) and pod["spec"].get("nodeName") in dead]:
+        yield (
+            f"But {listed(stranded)} can't finish terminating on a node that is not Ready. A StatefulSet replaces no "
+            "such pod until its node is deleted, or is known to be off and tainted node.kubernetes.io/out-of-service."
+        )
+    starting = (pod for pod in pods if phase_of(pod) == "Pending" and pod["spec"].get("volumes"))
+    needs = (need for pod in starting for need in model.storage.needs(pod).found)
+    if unchecked := sorted({need.name for need in needs if is_disk_volume(need.source) and not need.disk}):
+        yield f"If a scheduled pod's disk won't attach, give --disks the az disk list output for {listed(unchecked)}."
 
 
 def _entry(diagnosis: Diagnosis) -> Json:

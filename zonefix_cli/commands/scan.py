@@ -38,10 +38,10 @@ def run(
     """
     policy = options.from_environment(read_policy)
     cluster = load(_WANTED, connect(file, kubeconfig, context), file, disks, karpenter_version)
-    if not any(map(cluster.knows, (kinds.NODE, *kinds.WORKLOADS, kinds.POD, kinds.VOLUME, kinds.STORAGE_CLASS))):
+    if not any(map(cluster.knows, (*_CHECKED, *kinds.WORKLOADS))):
         if cluster.refused:
-            require(cluster, kinds.NODE)
-        raise CommandError(f"{file}: it has no nodes, pods, workloads, volumes or classes")
+            require(cluster, kinds.POD)
+        raise CommandError(f"{file}: it has no pods, workloads, volumes or classes")
     result = scan(cluster, policy, shell_for(kubeconfig, context, file, disks), namespace)
     missing = gaps(cluster, _WANTED)
     if output is options.Format.JSON:

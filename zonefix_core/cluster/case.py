@@ -10,7 +10,7 @@ from zonefix_core.cluster.owners import Owner, top_owner
 from zonefix_core.cluster.placement import Model, Placement
 from zonefix_core.cluster.places import Mask, bits, is_ready, untolerated
 from zonefix_core.cluster.pools import why_idle
-from zonefix_core.cluster.state import name_of, namespace_of
+from zonefix_core.cluster.state import is_finished, name_of, namespace_of
 from zonefix_core.cluster.storage import Need
 from zonefix_core.cluster.words import Shell, Step, listed, located
 from zonefix_core.documents import Json, dig
@@ -95,6 +95,12 @@ class Case(Placement):
     @cached_property
     def owner(self) -> Owner:
         return top_owner(self.cluster, self.pod)
+
+    @property
+    def replicas(self) -> list[Json]:
+        """The pod, and those of its workload that have volumes."""
+        others = self.model.pods_by_workload.get(self.owner, ())
+        return [self.pod, *(each for each in others if each["spec"].get("volumes") and not is_finished(each))]
 
     @property
     def target(self) -> str:

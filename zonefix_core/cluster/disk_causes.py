@@ -10,7 +10,7 @@ from zonefix_core.cluster.pins import reopen
 from zonefix_core.cluster.places import Mask, union
 from zonefix_core.cluster.storage import Need
 from zonefix_core.cluster.words import Step, listed, located, zones_listed
-from zonefix_core.documents import dig
+from zonefix_core.documents import dig, quote
 from zonefix_core.selectors import expressions
 from zonefix_core.views import Term
 from zonefix_core.zones import STANDARD_KEY, ZONE_KEYS
@@ -53,7 +53,11 @@ def nonzonal_mismatch(case: Case) -> Verdict | None:
     if offers & places.launchable & case.by_every_term() & (case.by_disks | ~case.by_volumes):
         return None
     message = f"{case.usable_only(need)}, but every node open to the pod is {'zonal' if is_non_zonal else 'non-zonal'}"
-    if is_non_zonal and case.open & places.launchable & places.non_zonal:
+    if (
+        is_non_zonal
+        and case.open & places.launchable & places.non_zonal
+        and not places.karpenter.reads_empty_as_non_zonal
+    ):
         message += f", and Karpenter {places.karpenter.name} can't match a non-zonal disk to a NodePool (1.14 can)"
     elif places.pools:
         message += ", and no NodePool can add one that suits it"
@@ -148,6 +152,14 @@ def _get_a_node(case: Case, need: Need) -> Step:
             f"by Azure's record the disk is {where}, so correct its volume; this prints the plan",
             shell.repair(need.source),
         )
+    if not case.selected and places.nodes and _wanted_zones(case) <= places.zones_of(places.existing):
+        return Step(
+            "no node matches the pod's selectors; compare them with the labels",
+            (shell.kubectl("get", "nodes", "--show-labels"),),
+        )
+    if need.noun == "volume" and not need.disk and (digits := _bare_digits(need)):
+        advice = f"its volume asks for {quote(digits)}, which is a fault domain, not a zone; check it against its disk"
+        return Step(advice, shell.repair(need.source, on_evidence=True))
     in_zones = _in_disk_zones(case)
     closed = case.closed_nodes(in_zones & case.by_disks & case.selected)
     for why in ("is cordoned", "is not Ready"):
@@ -164,6 +176,12 @@ def _get_a_node(case: Case, need: Need) -> Step:
         advice = f"no node of this cluster matches {asked}; check the volume against Azure's record of its disk"
         return Step(advice, shell.repair(need.source, on_evidence=True))
     return _widen_a_pool(case, real[0]) or _add_a_pool(real[0])
+
+
+def _bare_digits(need: Need) -> str:
+    """A "1" that was most likely written for zone 1."""
+    zones = (each for term in need.terms for each in expressions(term) if each.get("key") in ZONE_KEYS)
+    return next((value for each in zones for value in each.get("values") or () if value in ("1", "2", "3")), "")
 
 
 def _widen_a_pool(case: Case, zone: str) -> Step | None:

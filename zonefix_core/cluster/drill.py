@@ -10,7 +10,7 @@ from zonefix_core.cluster.karpenter import Karpenter
 from zonefix_core.cluster.owners import Owner, controller_of, pods_by_workload, template_behind
 from zonefix_core.cluster.placement import Model, Placement
 from zonefix_core.cluster.places import Mask, bits
-from zonefix_core.cluster.state import Cluster, is_finished, is_terminating, name_of
+from zonefix_core.cluster.state import Cluster, is_finished, is_terminating, name_of, phase_of
 from zonefix_core.cluster.storage import Need
 from zonefix_core.cluster.words import listed
 from zonefix_core.documents import Json, dig, quote
@@ -79,6 +79,7 @@ class _Workload(NamedTuple):
     zones: dict[str, int]
     lost: list[_Lost]
     unplaced: int  # On a node that the input lacks.
+    ailing: int  # In another zone, but not running there.
 
 
 def drill(cluster: Cluster, zone: str) -> Drill:
@@ -125,7 +126,7 @@ def _workload(model: Model, zone: str, owner: Owner, pods: list[Json]) -> _Workl
         return None
     places = model.places
     zones: dict[str, int] = {}
-    lost, unplaced = [], 0
+    lost, unplaced, ailing = [], 0, 0
     for pod in sorted(replicas, key=name_of):
         node = pod["spec"].get("nodeName")
         if (place := places.index.get(node)) is not None:
@@ -133,9 +134,17 @@ def _workload(model: Model, zone: str, owner: Owner, pods: list[Json]) -> _Workl
             zones[here] = zones.get(here, 0) + 1
             if here == zone:
                 lost.append(_Lost(model, pod, _why_fixed(model.cluster, owner, pod)))
+            else:
+                ailing += _is_ailing(model, pod, place)
         elif node:
             unplaced += 1
-    return _Workload(owner, replicas, zones, lost, unplaced)
+    return _Workload(owner, replicas, zones, lost, unplaced, ailing)
+
+
+def _is_ailing(model: Model, pod: Json, place: int) -> bool:
+    if not model.places.working >> place & 1:
+        return True
+    return phase_of(pod) == "Pending" and not Placement(model, pod).attachable >> place & 1
 
 
 def _why_fixed(cluster: Cluster, owner: Owner, pod: Json) -> str:
@@ -154,7 +163,7 @@ def _fate(workload: _Workload) -> Fate:
     total, lost = len(workload.replicas), workload.lost
     placed = sum(workload.zones.values()) + workload.unplaced
     stuck = [each for each in lost if each.place is None]
-    surviving = placed - len(stuck)
+    surviving = placed - len(stuck) - workload.ailing
     doubts = [doubt for each in lost if (doubt := _doubt(each))]
     certain = [each for each in stuck if not _doubt(each)]
     if outside := workload.zones.get(NON_ZONAL):
@@ -176,12 +185,16 @@ def _fate(workload: _Workload) -> Fate:
         outcome, reasons = Outcome.UNAFFECTED, ["no replica is in this zone"]
     if placed < total:
         reasons.append(f"{_replicas(total - placed, 'is', 'are')} Pending already")
+    if workload.ailing:
+        reasons.append(
+            f"{_replicas(workload.ailing, 'is', 'are')} down already, for a dead node or a disk that can't attach"
+        )
 
     has_quorum = bool(lost) and total > 1 and _is_stateful(workload.replicas[0])
     loses_majority = has_quorum and surviving * 2 <= total
     if loses_majority:
         reasons.insert(0, "loses its majority")
-    elif has_quorum and (placed - len(lost)) * 2 <= total:
+    elif has_quorum and (placed - len(lost) - workload.ailing) * 2 <= total:
         reasons.append("it has no majority until then")
     return Fate(workload.owner, outcome, total, surviving, "; ".join(reasons), workload.zones, loses_majority)
 
@@ -202,7 +215,7 @@ def _doubt(lost: _Lost) -> str:
         return placement.needs.unknowns[0]
     for need in placement.needs.found:
         if need.zone_is_unknown:
-            return f"{need} has no affinity, so its disk may be in this zone; --disks would tell"
+            return f"{need} names no zone, so its disk may be in this zone; --disks would tell"
     if places.zones[lost.place] == NON_ZONAL:
         return "it can restart only on a non-zonal node, which may physically be in this zone"
     return ""

@@ -72,7 +72,7 @@ def _no_clash(case: Case) -> Verdict:
         held.insert(0, f"it is held by the scheduling gate {listed(each['name'] for each in gates)}")
     unknowns = case.needs.unknowns + [cluster.why_unknown(kinds.NODE)] * (not cluster.knows(kinds.NODE))
     if unknowns and not held:
-        again = f"{case.shell._replace(input_flags=(), disk_files=()).zonefix('snapshot')} > snapshot.json"
+        again = f"{case.shell._replace(input_flags=(), disk_files=()).zonefix('snapshot')} > whole-snapshot.json"
         return Verdict(Cause.UNKNOWN, unknowns[0], Step("take a whole snapshot, with the right to list them", (again,)))
 
     candidates = case.candidates()

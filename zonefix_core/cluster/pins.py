@@ -35,7 +35,8 @@ def disk_zone_mismatch(case: Case) -> Verdict | None:
                 f"but by Azure's record {need} is a {disk.sku} disk, {disk.where}, and can't attach there"
             )
             if need.noun == "volume":
-                advice = "give the volume its disk's affinity, and then delete the pod; this prints the plan"
+                again = "save the pod's manifest and create it again" if case.owner.kind == "Pod" else "delete the pod"
+                advice = f"give the volume its disk's affinity, and then {again}; this prints the plan"
                 step = Step(advice, case.shell.repair(need.source))
             else:
                 step = case.change_spec("require the disk's zone with node affinity")
@@ -59,8 +60,15 @@ def named_node(case: Case) -> Verdict | None:
     if claim := _claim_awaiting_scheduler(case):
         message = f"nodeName {node} skips the scheduler, which alone can start the binding of claim {claim}"
         return Verdict(Cause.PINNED_NODE, message, case.change_spec(_UNPIN))
+    if (
+        place is not None
+        and may_be_pinned
+        and (need := next((each for each in case.needs.found if not each.selected >> place & 1), None))
+    ):
+        message = f"nodeName pins it to node {node}, which the affinity of {need} rules out"
+        return Verdict(Cause.PINNED_NODE, message, case.change_spec(_UNPIN))
     # The scheduler sets this condition as it binds a pod, and a kubelet does once it takes one.
-    untouched = condition(case.pod, "PodScheduled").get("status") != "True"
+    untouched = "status" in case.pod and condition(case.pod, "PodScheduled").get("status") != "True"
     if place is not None and untouched and (why := case.why_closed(place)) and not case.open >> place & 1:
         message = f"nodeName pins it to node {node}, which has not started it and {why}"
         # Lifting a cordon would not help, since only the scheduler heeds one.

@@ -4,6 +4,7 @@ from functools import cached_property
 
 from zonefix_core.cluster import room
 from zonefix_core.cluster.geography import NON_ZONAL
+from zonefix_core.cluster.owners import Owner, pods_by_workload
 from zonefix_core.cluster.places import Mask, Places, union, untolerated
 from zonefix_core.cluster.pools import phantom_zones
 from zonefix_core.cluster.residents import Residents, neighbour_terms
@@ -35,6 +36,10 @@ class Model:
         self._domains: dict[object, Domains] = {}
         self._in_zones: dict[str, Mask] = {}
         self._room: dict[object, Mask] = {}
+
+    @cached_property
+    def pods_by_workload(self) -> dict[Owner, list[Json]]:
+        return pods_by_workload(self.cluster)
 
     @cached_property
     def residents(self) -> Residents:

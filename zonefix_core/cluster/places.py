@@ -53,7 +53,8 @@ def _tolerates(toleration: Json, taint: Json) -> bool:
 
 
 def is_ready(node: Json) -> bool:
-    return bool(condition(node, "Ready").get("status") == "True")
+    """A node that doesn't say, as in a hand-written dump, is taken to be. A real one is tainted until it does."""
+    return bool(condition(node, "Ready").get("status", "True") == "True")
 
 
 class Places:

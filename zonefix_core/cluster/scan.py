@@ -66,14 +66,18 @@ def _namespace_of(cluster: Cluster, finding: Report) -> str:
 
 
 def _scan_pools(model: Model, shell: Shell) -> list[Report]:
-    known = listed(model.places.geography.zones)
+    region, zones = model.places.geography.region, model.places.geography.zones
+    known = listed(zones)
     return [
         scan_rules.NODEPOOL_PHANTOM_ZONE.report(
             itself(pool),
             f"it lists the zone {quote(zone)}, but the zones that exist here are {known or 'none'}",
-            Step("remove that zone", (shell.kubectl("edit", "nodepool", name_of(pool)),)),
+            Step(
+                f"write it as {region}-{zone}" if f"{region}-{zone}" in zones else "remove that zone",
+                (shell.kubectl("edit", "nodepool", name_of(pool)),),
+            ),
         )
-        for zone, pool in (model.unreal_zones if model.places.geography.region else ())
+        for zone, pool in (model.unreal_zones if region else ())
     ]
 
 

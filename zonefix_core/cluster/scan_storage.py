@@ -80,6 +80,9 @@ def _reach(model: Model, need: Need, zones: set[str], shell: Shell) -> Iterator[
             message, severity = f"it has no affinity, so {freedom}, but {known}", ""
         yield report(scan_rules.PV_NO_AFFINITY, message, "give it its disk's affinity", severity)
         return
+    if need.zone_is_unknown:
+        message = "its affinity names no zone, so its pod may go to any, but its disk may attach in only one"
+        yield report(scan_rules.PV_NO_AFFINITY, message, "give it its disk's affinity")
 
     if disk:
         record = f"by Azure's record its {disk.sku} disk is {disk.where}"

@@ -9,11 +9,11 @@ from zonefix_core.cluster.case import Case, Cause
 from zonefix_core.cluster.explain import explain
 from zonefix_core.cluster.geography import NON_ZONAL
 from zonefix_core.cluster.owners import Owner, controller_of, find, itself, owners, pods_by_workload, template_of
-from zonefix_core.cluster.placement import Model, Placement
+from zonefix_core.cluster.placement import Model
 from zonefix_core.cluster.scan_storage import is_managed_by_aks
 from zonefix_core.cluster.spread_causes import describe_phantoms
 from zonefix_core.cluster.state import Cluster, is_finished, is_terminating, name_of, namespace_of
-from zonefix_core.cluster.storage import Needs
+from zonefix_core.cluster.stranding import what_strands
 from zonefix_core.cluster.words import Shell
 from zonefix_core.documents import Json, dig
 from zonefix_core.offline import Report
@@ -49,10 +49,19 @@ class _Workload(NamedTuple):
 def scan_workloads(model: Model, policy: Policy, shell: Shell, vouches: list[Vouch]) -> Iterator[Report]:
     for workload in _workloads(model.cluster):
         for rule, finding in offline.findings(workload.obj, policy):
-            if rule is pod_spread_nonzonal.RULE and not finding.edits and model.places.nodes:
-                vouches.append(vouch := Vouch(workload.owner, _obstacle(model, workload)))
-                finding = finding._replace(remedy=_vouch_remedy(vouch))
-            yield Report(rule.id, rule.severity, *workload.owner, finding.message, finding.remedy or rule.remedy)
+            report = Report(rule.id, rule.severity, *workload.owner, finding.message, finding.remedy or rule.remedy)
+            if rule is pod_spread_nonzonal.RULE and model.places.nodes:
+                obstacle = what_strands(
+                    model, workload.owner, workload.pods or [workload.sample], ~model.places.non_zonal
+                )
+                if not finding.edits:
+                    vouches.append(vouch := Vouch(workload.owner, obstacle))
+                    report = report._replace(remedy=_vouch_remedy(vouch))
+                elif obstacle:
+                    report = report._replace(remedy=f"don't keep it to real zones, nor use fix mode on it: {obstacle}")
+                if not model.places.non_zonal and not model.cluster.lacks(kinds.NODE_POOL):
+                    report = report._replace(severity="info", message=f"{report.message}; there are none here yet")
+            yield report
         if workload.owner.kind not in _NOT_REPLICAS:
             yield from _one_zone(model, workload)
         if model.places.nodes and workload.owner.kind != "DaemonSet":
@@ -121,28 +130,6 @@ def _phantoms(model: Model, workload: _Workload, shell: Shell) -> Iterator[Repor
             message = f"its zone spread {what}; {effect}"
             yield scan_rules.SPREAD_PHANTOM_ZONE.report(workload.owner, message, step, "error" if is_stuck else "")
             return
-
-
-def _obstacle(model: Model, workload: _Workload) -> str:
-    """What would strand a replica if the workload were kept to real zones."""
-    places = model.places
-    placements = [Placement(model, pod) for pod in workload.pods or [workload.sample]]
-    zonal = placements[0].selected & placements[0].tolerated & ~places.non_zonal
-    if not zonal:
-        return "no node or NodePool that it selects has a zone"
-    more = Needs([], [], [])
-    for template in dig(workload.obj, "spec", "volumeClaimTemplates") or ():
-        model.storage.add_new_claim(more, "for a new replica", template)
-    more.found.extend(map(model.storage.of_volume, model.storage.kept_for(workload.owner)))
-    for needs in (*(each.needs for each in placements), more):
-        if doubts := needs.unknowns + needs.blockers * (needs is not more):
-            return doubts[0]
-        for need in needs.found:
-            if need.zone_is_unknown:
-                return f"{need} has no affinity, so only --disks can tell whether its disk is zonal"
-            if not zonal & need.selected & (places.attachable(need.disk) if need.disk else zonal):
-                return f"{need} can't be used on a zonal node that it selects"
-    return ""
 
 
 def _vouch_remedy(vouch: Vouch) -> str:

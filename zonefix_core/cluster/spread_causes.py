@@ -6,6 +6,7 @@ from zonefix_core.cluster.geography import NON_ZONAL
 from zonefix_core.cluster.pins import reopen
 from zonefix_core.cluster.places import Mask
 from zonefix_core.cluster.spread import Spread
+from zonefix_core.cluster.stranding import what_strands
 from zonefix_core.cluster.words import Step, listed, located, zones_listed
 from zonefix_core.documents import quote
 from zonefix_core.zones import NON_ZONAL_VALUES, STANDARD_KEY, is_zonal
@@ -45,7 +46,12 @@ def describe_phantoms(case: Case, spread: Spread, phantoms: list[str]) -> tuple[
         counts += f" (and {listed(others)})"
     values = [domain] if is_zonal(domain) else NON_ZONAL_VALUES
     exclude = case.change_spec(f"require {STANDARD_KEY} NotIn [{', '.join(map(quote, values))}]")
-    if spread.constraint.get("nodeAffinityPolicy") == "Ignore":
+    kept, which = (~there, "other") if is_zonal(domain) else (~places.non_zonal, "zonal")
+    if obstacle := what_strands(case.model, case.owner, case.replicas, kept, which):
+        is_tainted = there & places.existing and not there & case.tolerated
+        change = "set nodeTaintsPolicy: Honor on the spread" if is_tainted else "make the spread ScheduleAnyway"
+        exclude = case.change_spec(f"{change} (keeping it out of there isn't safe: {obstacle})")
+    elif spread.constraint.get("nodeAffinityPolicy") == "Ignore":
         exclude = case.change_spec("remove nodeAffinityPolicy: Ignore from the spread")
 
     if closed := case.closed_nodes(there):

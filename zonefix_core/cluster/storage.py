@@ -23,9 +23,9 @@ from zonefix_core.cluster.state import (
     phase_of,
 )
 from zonefix_core.documents import Json, dig
-from zonefix_core.selectors import NAME_FIELD, expressions, is_empty, satisfies, volume_terms, with_requirement
+from zonefix_core.selectors import NAME_FIELD, expressions, is_empty, keys_of, satisfies, volume_terms, with_requirement
 from zonefix_core.views import Requirement, Term
-from zonefix_core.zones import BETA_KEY, STABLE_KEYS, STANDARD_KEY
+from zonefix_core.zones import BETA_KEY, STABLE_KEYS, STANDARD_KEY, ZONE_KEYS
 
 _TOPOLOGY_LABELS = (STANDARD_KEY, REGION_KEY, BETA_KEY, "failure-domain.beta.kubernetes.io/region")
 _NO_PROVISIONER = "kubernetes.io/no-provisioner"
@@ -54,7 +54,8 @@ class Need(NamedTuple):
     @property
     def zone_is_unknown(self) -> bool:
         """Whether it is an Azure disk of which nothing says where it can attach."""
-        return is_disk_volume(self.source) and not (self.disk or self.zone_terms or is_zrs(self.sku))
+        names_zones = not keys_of(self.zone_terms).isdisjoint(ZONE_KEYS)
+        return is_disk_volume(self.source) and not (self.disk or names_zones or is_zrs(self.sku))
 
     @property
     def sku(self) -> str:
