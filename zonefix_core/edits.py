@@ -25,7 +25,7 @@ def apply_edits(obj: Json, edits: Iterable[Edit]) -> tuple[Json, list[Json]]:
     for edit in edits:
         obj, existing = _copy_parents(obj, edit.path)
         operation = _operation(edit, existing)
-        obj = jsonpatch.JsonPatch([operation]).apply(obj, in_place=True)
+        obj = jsonpatch.JsonPatch.operations[operation["op"]](operation).apply(obj)
         patch.append(operation)
     return obj, patch
 

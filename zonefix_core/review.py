@@ -37,7 +37,7 @@ class Response(NamedTuple):
 
 def parse_request(body: bytes) -> Request:
     try:
-        review = from_json(body, allow_inf_nan=False)
+        review = from_json(body, allow_inf_nan=False, cache_strings=False)
     except ValueError as error:
         too_deep = str(error).startswith("recursion limit")
         raise BadReviewError("the body is nested too deep" if too_deep else "the body is not JSON") from None

@@ -1,12 +1,13 @@
 """The webhook's replies, independent of the server that carries them."""
 
 import hmac
-import json
 import logging
 import time
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
+
+from pydantic_core import to_json
 
 from zonefix_core.documents import clip
 from zonefix_core.engine import Decision, admit
@@ -34,9 +35,10 @@ BAD_SETTINGS = Reply(503, b"zonefix has an invalid setting; see its log\n")
 
 
 class Webhook:
-    def __init__(self, environment: Mapping[str, str]) -> None:
+    def __init__(self, environment: Mapping[str, str], write_log: Callable[[int, str], object] = log.log) -> None:
         """Bad settings don't raise: an app that fails to load can't say why, and one that answers 503 can."""
         log.setLevel(logging.INFO)
+        self._write_log = write_log
         self.settings: Settings | None = None
         self._problem = ""
         try:
@@ -92,22 +94,25 @@ class Webhook:
             "dry_run": dry_run or request.dry_run,
             "server_dry_run": request.dry_run,
         }
-        _log(logging.INFO, telemetry.DECISION_EVENT, fields)
+        self._log(logging.INFO, telemetry.DECISION_EVENT, fields)
         self.telemetry.decision(fields)
 
+    def _log(self, level: int, event: str, fields: Mapping[str, object]) -> None:
+        self._write_log(level, to_json({"event": event, **fields}, ensure_ascii=True).decode())
+
     def _bad_settings(self) -> Reply:
-        _log(logging.ERROR, "zonefix.bad_settings", {"cause": self._problem})
+        self._log(logging.ERROR, "zonefix.bad_settings", {"cause": self._problem})
         return BAD_SETTINGS
 
     def _bad_request(self, endpoint: Endpoint, reply: Reply) -> Reply:
         fields = {"endpoint": endpoint, "status": reply.status, "cause": reply.body.decode().strip()}
-        _log(logging.WARNING, "zonefix.bad_request", fields)
+        self._log(logging.WARNING, "zonefix.bad_request", fields)
         return reply
 
     def _fault(self, error: Exception) -> Reply:
         # An exception's message may quote the object, so only its type and its frames are kept.
         type_name, stack = type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
-        _log(logging.ERROR, "zonefix.fault", {"type": type_name, "stack": stack})
+        self._log(logging.ERROR, "zonefix.fault", {"type": type_name, "stack": stack})
         self.telemetry.fault(type_name, stack)
         return FAULT
 
@@ -115,7 +120,3 @@ class Webhook:
 def _is_accepted(token: str, tokens: tuple[str, ...]) -> bool:
     offered = token.encode(errors="replace")
     return not tokens or any(hmac.compare_digest(offered, known.encode()) for known in tokens)
-
-
-def _log(level: int, event: str, fields: Mapping[str, object]) -> None:
-    log.log(level, json.dumps({"event": event, **fields}))

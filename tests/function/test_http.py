@@ -126,7 +126,7 @@ def test_a_patch_that_would_not_apply_is_a_500_that_quotes_nothing(monkeypatch, 
     def conflict(self, document, **options):
         raise jsonpatch.JsonPatchConflict(f"not found in {document}")
 
-    monkeypatch.setattr(jsonpatch.JsonPatch, "apply", conflict)
+    monkeypatch.setattr(jsonpatch.AddOperation, "apply", conflict)
     reply = Webhook({}).review(Endpoint.MUTATE, "", body_of(ZRS))
 
     assert reply.status == 500

@@ -2,6 +2,8 @@ import logging
 import os
 import socket
 import ssl
+import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -39,7 +41,7 @@ def run(
 
     logging.basicConfig(format="%(message)s")
     config = uvicorn.Config(
-        App(Webhook(os.environ)),
+        App(Webhook(os.environ, _write_log)),
         ssl_certfile=tls_cert,
         ssl_keyfile=tls_key,
         access_log=False,  # The path holds the token.
@@ -55,6 +57,12 @@ def run(
     rehearsal = "; DRY_RUN is on" if settings.policy.dry_run else ""
     note(f"zonefix is serving on {'https' if tls_cert else 'http'}://{address} ({access}{rehearsal})")
     uvicorn.Server(config).run([listener])
+
+
+def _write_log(level: int, line: str) -> None:
+    """Straight to stderr: going through `logging` was a fifth of a review's time."""
+    with suppress(OSError):  # A full disk or a closed pipe must not fail a review.
+        sys.stderr.write(f"{line}\n")
 
 
 def _check_certificate(cert: str, key: str) -> None:

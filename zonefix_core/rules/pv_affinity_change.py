@@ -57,8 +57,9 @@ RULE = Rule(
     modes=(Mode.WARN, Mode.DENY),
     operations=("UPDATE",),
     prefilter=(
-        f"oldObject != null && {VOLUME_CEL} && has(oldObject.spec.nodeAffinity)"
+        "oldObject != null && has(oldObject.spec.nodeAffinity)"
         " && (!has(object.spec.nodeAffinity) || oldObject.spec.nodeAffinity != object.spec.nodeAffinity)"
+        f" && {VOLUME_CEL}"
     ),
     applies_to_stored=False,
     check=check,

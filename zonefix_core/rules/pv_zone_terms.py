@@ -36,10 +36,10 @@ RULE = Rule(
     modes=(Mode.FIX, Mode.WARN),
     operations=("CREATE", "UPDATE"),
     prefilter=(
-        f"{VOLUME_CEL} && has(object.spec.nodeAffinity) && has(object.spec.nodeAffinity.required)"
+        "has(object.spec.nodeAffinity) && has(object.spec.nodeAffinity.required)"
         " && size(object.spec.nodeAffinity.required.nodeSelectorTerms) > 1"
         " && (oldObject == null || !has(oldObject.spec.nodeAffinity)"
-        " || oldObject.spec.nodeAffinity != object.spec.nodeAffinity)"
+        f" || oldObject.spec.nodeAffinity != object.spec.nodeAffinity) && {VOLUME_CEL}"
     ),
     check=check,
     details=(
