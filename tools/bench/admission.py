@@ -13,32 +13,40 @@ from contextlib import ExitStack, contextmanager
 from tools import aks
 from tools.bench.measure import Figure, interleaved, ratio
 from tools.control_plane import ControlPlane, Json, collection_path, control_plane, object_path
-from tools.local_webhook import installed, settle
+from tools.local_webhook import installed, register, settle
 from tools.processes import free_port, is_listening, running
 from zonefix_core import labels, samples
+from zonefix_core.webhook_config import API_VERSION, KINDS, VOLUMES
 
 ROUNDS = 1500
 
 
-def _caller(plane: ControlPlane, method: str, path: str, body: Json) -> Callable[[], None]:
+Caller = Callable[[ControlPlane], Callable[[], None]]
+
+
+def _caller(method: str, path: str, body: Json) -> Caller:
     """A lean client, since its own time would be in both sides of a ratio. `SERIAL` in the body counts up."""
-    context = ssl.create_default_context(cafile=plane.certificates.ca)
-    connection = http.client.HTTPSConnection("127.0.0.1", plane.port, context=context)
     content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
-    headers = {"Authorization": f"Bearer {plane.token}", "Content-Type": content_type}
     template, serials = json.dumps(body).encode(), itertools.count()
 
-    def call() -> None:
-        connection.request(method, path, template.replace(b"SERIAL", b"%d" % next(serials)), headers)
-        response = connection.getresponse()
-        if (data := response.read()) and response.status >= 300:
-            raise RuntimeError(data.decode())
+    def connect(plane: ControlPlane) -> Callable[[], None]:
+        context = ssl.create_default_context(cafile=plane.certificates.ca)
+        connection = http.client.HTTPSConnection("127.0.0.1", plane.port, context=context)
+        headers = {"Authorization": f"Bearer {plane.token}", "Content-Type": content_type}
 
-    return call
+        def call() -> None:
+            connection.request(method, path, template.replace(b"SERIAL", b"%d" % next(serials)), headers)
+            response = connection.getresponse()
+            if (data := response.read()) and response.status >= 300:
+                raise RuntimeError(data.decode())
+
+        return call
+
+    return connect
 
 
-def _creating(plane: ControlPlane, obj: Json) -> Callable[[], None]:
-    return _caller(plane, "POST", collection_path(obj), obj)
+def _creating(obj: Json) -> Caller:
+    return _caller("POST", collection_path(obj), obj)
 
 
 @contextmanager
@@ -81,28 +89,36 @@ def figures() -> Iterator[Figure]:
             plane.create(aks.namespace("opted-in", {labels.PODS: "enabled"}))
         server = stack.enter_context(installed(ours))
 
-        zrs = aks.volume("zrs-SERIAL", samples.split_terms())
-        times = interleaved(
-            {"none": _creating(bare, zrs), "idle": _creating(idle, zrs), "ours": _creating(ours, zrs)}, ROUNDS
-        )
-        calls = _calls_made(ours)
-        if not ROUNDS < calls == sum(each["outcome"] == "patched" for each in server.decisions()):
-            raise RuntimeError("not every volume was patched and logged")
-        yield ratio("create a volume that gets fixed / an idle webhook", times["ours"], times["idle"], 1.3)
-        yield ratio("create a volume that gets fixed / no webhook", times["ours"], times["none"], None)
+        def against(rival: ControlPlane, what: str, caller: Caller, target: float | None) -> Figure:
+            times = interleaved({"rival": caller(rival), "ours": caller(ours)}, ROUNDS)
+            return ratio(what, times["ours"], times["rival"], target)
 
-        relabel = {"metadata": {"labels": {"serial": "SERIAL"}}}
-        unconcerned: dict[str, Callable[[ControlPlane], Callable[[], None]]] = {
-            "create an LRS volume": lambda plane: _creating(
-                plane, aks.volume("lrs-SERIAL", [samples.term(aks.ZONES[0])])
-            ),
-            "label an old split volume": lambda plane: _caller(plane, "PATCH", object_path(old), relabel),
-            "create a plain pod in an opted-in namespace": lambda plane: _creating(
-                plane, aks.pod("p-SERIAL", namespace="opted-in")
-            ),
-            "create a pod in another namespace": lambda plane: _creating(plane, aks.pod("p-SERIAL")),
+        for rival, name, target in ((idle, "an-idle", 1.3), (bare, "no", None)):
+            creating = _creating(aks.volume(f"{name}-SERIAL", samples.split_terms()))
+            yield against(
+                rival, f"create a volume that gets fixed / {name.replace('-', ' ')} webhook", creating, target
+            )
+        calls = _calls_made(ours)
+        if not 2 * ROUNDS < calls == sum(each["outcome"] == "patched" for each in server.decisions()):
+            raise RuntimeError("not every volume was patched and logged")
+
+        labelling = _caller("PATCH", object_path(old), {"metadata": {"labels": {"serial": "SERIAL"}}})
+        unconcerned = {
+            "create an LRS volume": _creating(aks.volume("lrs-SERIAL", [samples.term(aks.ZONES[0])])),
+            "create a plain pod in an opted-in namespace": _creating(aks.pod("p-SERIAL", namespace="opted-in")),
+            "create a pod in another namespace": _creating(aks.pod("p-SERIAL")),
+            "label an old split volume": labelling,
         }
         for what, caller in unconcerned.items():
-            times = interleaved({"none": caller(bare), "ours": caller(ours)}, ROUNDS)
-            yield ratio(f"{what} / no webhook", times["ours"], times["none"], 1.1)
+            yield against(bare, f"{what} / no webhook", caller, 1.1)
         yield Figure("calls to the webhook for those four", _calls_made(ours) - calls, 0, unit="calls")
+
+        # Where an update's time goes: it meets two webhooks, and the API server readies each one's conditions apart.
+        never = [{"op": "replace", "path": "/webhooks/0/matchConditions/0/expression", "value": "false"}]
+        for kind in KINDS.values():
+            ours.request("PATCH", f"/apis/{API_VERSION}/{kind.lower()}s/{VOLUMES}", never)
+        settle(ours)
+        yield against(bare, "the labelling, if the match conditions were just `false`", labelling, None)
+        settings = server.settings | {"ZONEFIX_RULES": "pv-affinity-change=off"}
+        register(ours, server.url, server.certificates.ca, settings)
+        yield against(bare, "the labelling, with pv-affinity-change off", labelling, None)
