@@ -58,9 +58,7 @@ async def _install(specs: list[str], prefix: Path) -> None:
 
     wanted = ", ".join(specs)
     try:
-        records = await rattler.solve(
-            ["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect()
-        )
+        records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
         await rattler.install(records, prefix, cache_dir=prefix.parent / "packages", show_progress=False)
     except SolverError as error:
         raise UnsupportedPlatformError(f"conda-forge has no build of {wanted} for this platform") from error
