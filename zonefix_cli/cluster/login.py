@@ -7,12 +7,15 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
-import yaml
 from kubernetes import client, config
-from kubernetes.config.kube_config import KubeConfigLoader, KubeConfigMerger
+from kubernetes.config.kube_config import ConfigNode, KubeConfigLoader
 
 from zonefix_cli.errors import CommandError
+from zonefix_cli.files.manifests import read_documents
+from zonefix_cli.files.text import MIB, read_text
+from zonefix_core.documents import Json
 
+_MAX_BYTES = 32 * MIB
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
@@ -45,23 +48,38 @@ class _Loader(KubeConfigLoader):  # type: ignore[misc]
         raise CommandError(f"the login plugin {plugin} failed ({cause}); log in again, for instance with az login")
 
 
+def _merged(paths: list[str]) -> Any:
+    """The files as one, or None if they are all missing or empty. The first to set something wins.
+
+    The library's own merge takes the last file's current context, and so could reach another cluster than kubectl.
+    """
+    merged: Json = {"clusters": [], "contexts": [], "users": []}
+    for path in filter(os.path.exists, paths):
+        for document in read_documents(read_text(path, _MAX_BYTES), path)[:1]:
+            if current := document.value.get("current-context"):
+                merged.setdefault("current-context", current)
+            for section in ("clusters", "contexts", "users"):
+                known = {each["name"] for each in merged[section]}
+                # Each entry keeps its file's path, which its relative paths start from.
+                entries = document.value.get(section) or ()
+                merged[section] += [ConfigNode(section, each, path) for each in entries if each["name"] not in known]
+    return ConfigNode("kubeconfig", merged) if merged["contexts"] else None
+
+
 def load(kubeconfig: str | None, context: str | None) -> tuple[Any, str]:
     """The client's configuration, and the context's namespace."""
     configuration = client.Configuration()
     paths = kubeconfig or os.environ.get("KUBECONFIG") or str(Path.home() / ".kube" / "config")
     try:
-        if not any(Path(path).expanduser().is_file() for path in paths.split(os.pathsep)):
+        if (merged := _merged([str(Path(each).expanduser()) for each in paths.split(os.pathsep) if each])) is None:
             if kubeconfig or context or "KUBERNETES_SERVICE_HOST" not in os.environ:
                 raise CommandError(f"no kubeconfig at {paths}; pass --kubeconfig, or run az aks get-credentials")
             config.load_incluster_config(configuration)
             return configuration, _POD_NAMESPACE.read_text().strip()
-        loader = _Loader(KubeConfigMerger(paths).config, active_context=context, config_base_path=None)
+        loader = _Loader(merged, active_context=context, config_base_path=None)
         loader.load_and_set(configuration)
         return configuration, loader.current_context["context"].get("namespace") or "default"
-    except yaml.MarkedYAMLError as error:
-        line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise CommandError(f"{paths}{line}: the kubeconfig is not valid YAML") from None  # Its text holds keys.
     except (config.ConfigException, OSError) as error:
         raise CommandError(f"{paths}: can't use this kubeconfig: {error}") from None
-    except (yaml.YAMLError, AttributeError, LookupError, TypeError, ValueError):
-        raise CommandError(f"{paths}: this is not a kubeconfig in UTF-8") from None
+    except (AttributeError, LookupError, TypeError, ValueError):
+        raise CommandError(f"{paths}: this is not a kubeconfig") from None
