@@ -64,7 +64,6 @@ def _read_change(fields: Json, name: str) -> Change:
     return change._replace(action=Action(change.action), state=State(change.state))
 
 
-def _has_null(value: object) -> bool:
-    if isinstance(value, dict | list):
-        return any(map(_has_null, value.values() if isinstance(value, dict) else value))
-    return value is None
+def _has_null(volume: Json) -> bool:
+    """Only where a repair looks. Deeper down, a null may be what a later Kubernetes really gives."""
+    return None in (*volume["metadata"].values(), *volume["spec"].values())
