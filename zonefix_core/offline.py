@@ -49,7 +49,7 @@ def findings(obj: Json, policy: Policy) -> Iterator[tuple[Rule[Any], Finding]]:
     """
     group, kind = str(obj.get("apiVersion")).rpartition("/")[0], str(obj.get("kind"))
     prefix = _POD_TEMPLATES.get((group, kind), ())
-    stored = not prefix and bool(dig(obj, "metadata", "uid"))
+    stored = not prefix and bool(dig(obj, "metadata", "uid") or dig(obj, "status", "phase"))
     rules = [
         rule
         for rule in policy.enabled

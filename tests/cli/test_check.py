@@ -187,7 +187,8 @@ def test_a_stored_pod_is_not_blamed_for_having_been_scheduled():
         "kind": "PodList",
         "items": [{"metadata": {"name": "a"}, "spec": {"nodeName": "a"}}],
     }
-    assert rules_for(pod({"uid": "1"}, nodeName="a"), typed_list) == ["pod-node-name"]
+    from_a_snapshot = {**pod(nodeName="a"), "status": {"phase": "Running"}}
+    assert rules_for(pod({"uid": "1"}, nodeName="a"), from_a_snapshot, typed_list) == ["pod-node-name"]
 
 
 def test_claim_templates_count_as_claims():

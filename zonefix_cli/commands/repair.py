@@ -136,7 +136,7 @@ def _print_text(plans: list[Plan], scope: Scope, *, applied: bool) -> None:
             print(f"  zones: {plain(plan.before)}")
         print_advice("", plan.reason, indent=2, width=0)
         print()
-    counts = Counter("need nothing" if plan.action is Action.NONE else plan.status for plan in plans)
+    counts = Counter("with nothing to do" if plan.action is Action.NONE else plan.status for plan in plans)
     summary = ", ".join(f"{count:,} {what}" for what, count in counts.items())
     print(f"{counted(len(plans), 'volume')}: {summary}." if plans else "No volumes.")
     if not applied and (actions := {plan.action for plan in plans if plan.status is Status.PLANNED}):
