@@ -140,6 +140,11 @@ class Client:
             paging["continue"] = token
 
 
+def is_transient(status: int) -> bool:
+    """Whether the server failed or was busy, so that asking again may get another answer."""
+    return status >= 500 or status == 429
+
+
 def network_cause(error: BaseException) -> str:
     """The innermost reason for a failed request, without the URL that outer ones quote."""
     while isinstance(error, urllib3.exceptions.HTTPError):

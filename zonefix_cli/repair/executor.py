@@ -8,7 +8,7 @@ the same as running. The volume is set to Retain from before its deletion until 
 import time
 from typing import NamedTuple
 
-from zonefix_cli.cluster.client import ApiError, NoReplyError
+from zonefix_cli.cluster.client import ApiError, NoReplyError, is_transient
 from zonefix_cli.errors import CommandError
 from zonefix_cli.repair.journal import Journal, JournalError
 from zonefix_cli.repair.volumes import NUDGE, Volumes
@@ -231,4 +231,4 @@ def _is_overtaken(error: CommandError) -> bool:
 
 def _is_refusal(error: CommandError) -> bool:
     """Asking again would get the same answer."""
-    return isinstance(error, ApiError) and error.status < 500 and error.status != 429 and not _is_overtaken(error)
+    return isinstance(error, ApiError) and not is_transient(error.status) and not _is_overtaken(error)

@@ -2,7 +2,7 @@
 
 import secrets
 
-from zonefix_cli.cluster.client import MERGE_PATCH, ApiError, Client, Reply
+from zonefix_cli.cluster.client import MERGE_PATCH, ApiError, Client, Reply, is_transient
 from zonefix_cli.errors import CommandError
 from zonefix_core import labels
 from zonefix_core.cluster import kinds
@@ -78,7 +78,7 @@ class Volumes:
         metadata = {"uid": claim["metadata"]["uid"], "annotations": {NUDGE: secrets.token_hex(4) if on else None}}
         path = _claim_path(namespace_of(claim), name_of(claim))
         reply = self._client.send("PATCH", path, {"metadata": metadata}, query=_WRITE, content_type=MERGE_PATCH)
-        if reply.status >= 500 or reply.status == 429:
+        if is_transient(reply.status):
             raise ApiError(reply.status, reply.message)
         return reply.body if reply.ok else claim  # If a policy refuses, it only takes longer.
 
@@ -93,7 +93,7 @@ class Volumes:
         if reply.status == 422 and "immutable" in str(reply.body.get("message")):
             self._affinity_is_immutable |= not predicted
             return False
-        if reply.status >= 500 or reply.status == 429:
+        if is_transient(reply.status):
             raise ApiError(reply.status, f"a dry run on volume {name_of(volume)} failed: {reply.message}")
         # A policy's refusal of the edit is no reason to get around it by replacing the volume.
         return predicted if reply.status == 404 or "cannot patch resource" in reply.message else True

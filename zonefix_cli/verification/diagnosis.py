@@ -9,7 +9,7 @@ import urllib.request
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from zonefix_cli.cluster.client import ApiError, Client, network_cause
+from zonefix_cli.cluster.client import ApiError, Client, is_transient, network_cause
 from zonefix_core import labels, samples
 from zonefix_core.documents import Json, dig
 from zonefix_core.review import review_of
@@ -81,7 +81,7 @@ def _diagnose_status(host: str, status: int) -> Diagnosis:
     if status == 403:
         message = f"{host} answers 403 from here: the app is stopped, or its allow-list may shut out the cluster too"
         return Diagnosis("unreachable", message)
-    if status >= 500 or status == 429:
+    if is_transient(status):
         hint = _STATUS_HINTS.get(status, "the platform in front of the app got no answer from it")
         return Diagnosis("server-error", f"{host} answers {status}, which means that {hint}; read its log")
     return Diagnosis("not-zonefix", f"{host} answers {status}, and not as zonefix; check --url, and publish the app")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from zonefix_core.cluster import kinds, room
 from zonefix_core.cluster.geography import NON_ZONAL
 from zonefix_core.cluster.karpenter import Karpenter
-from zonefix_core.cluster.owners import Owner, controller_of, pods_by_workload, template_behind
+from zonefix_core.cluster.owners import Owner, controller_of, template_behind
 from zonefix_core.cluster.placement import Model, Placement
 from zonefix_core.cluster.places import Mask, bits
 from zonefix_core.cluster.state import Cluster, is_finished, is_terminating, name_of, phase_of
@@ -87,7 +87,7 @@ def drill(cluster: Cluster, zone: str) -> Drill:
     places = model.places
     workloads = [
         workload
-        for owner, pods in sorted(pods_by_workload(cluster).items())
+        for owner, pods in sorted(model.pods_by_workload.items())
         if (workload := _workload(model, zone, owner, pods))
     ]
     # The scheduler tries a Pending pod again when another is placed. Those with the least choice go first.

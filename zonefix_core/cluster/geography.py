@@ -77,6 +77,10 @@ class Geography:
             or any(allows(self.labels_in(zone, domain)) for domain in ("",) * bool(zone) or NON_ZONAL_VALUES)
         }
 
+    def all_allowed(self, terms: Sequence[Term]) -> set[str]:
+        """What the terms allow of this cluster's zones, those that they name, and the place outside them all."""
+        return self.allowed(terms, {*self.zones, *named_zones(terms), NON_ZONAL})
+
 
 def _region(zone: str) -> str:
     return zone.rpartition("-")[0]

@@ -6,7 +6,6 @@ from typing import Any
 from zonefix_core import labels, offline
 from zonefix_core.azure_disk import is_disk_volume
 from zonefix_core.cluster import kinds, scan_rules
-from zonefix_core.cluster.geography import NON_ZONAL, named_zones
 from zonefix_core.cluster.kinds import Kind
 from zonefix_core.cluster.managers import managed_by, manifest_is_merged
 from zonefix_core.cluster.owners import itself
@@ -43,8 +42,7 @@ def scan_volumes(model: Model, policy: Policy, shell: Shell) -> Iterator[Report]
         need = model.storage.of_volume(volume)
         if (key := repr(need.zone_terms)) not in splits:
             splits[key] = _SPLIT_VOLUME.check(volume, None)  # type: ignore[arg-type]
-            candidates = {*model.places.geography.zones, *named_zones(need.zone_terms), NON_ZONAL}
-            zones[key] = model.places.geography.allowed(need.zone_terms, candidates)
+            zones[key] = model.places.geography.all_allowed(need.zone_terms)
         if (split := splits[key]) and not is_skipped(volume):
             step = Step(f"merge them into one term; {_PLAN}", shell.repair(volume))
             if _SPLIT_VOLUME in policy.enabled:

@@ -8,7 +8,7 @@ from zonefix_core.cluster import kinds, scan_rules
 from zonefix_core.cluster.case import Case, Cause
 from zonefix_core.cluster.explain import explain
 from zonefix_core.cluster.geography import NON_ZONAL
-from zonefix_core.cluster.owners import Owner, controller_of, find, itself, owners, pods_by_workload, template_of
+from zonefix_core.cluster.owners import Owner, controller_of, find, itself, owners, template_of
 from zonefix_core.cluster.placement import Model
 from zonefix_core.cluster.scan_storage import is_managed_by_aks
 from zonefix_core.cluster.spread_causes import describe_phantoms
@@ -47,7 +47,7 @@ class _Workload(NamedTuple):
 
 
 def scan_workloads(model: Model, policy: Policy, shell: Shell, vouches: list[Vouch]) -> Iterator[Report]:
-    for workload in _workloads(model.cluster):
+    for workload in _workloads(model):
         for rule, finding in offline.findings(workload.obj, policy):
             report = Report(rule.id, rule.severity, *workload.owner, finding.message, finding.remedy or rule.remedy)
             if rule is pod_spread_nonzonal.RULE and model.places.nodes:
@@ -68,10 +68,11 @@ def scan_workloads(model: Model, policy: Policy, shell: Shell, vouches: list[Vou
             yield from _phantoms(model, workload, shell)
 
 
-def _workloads(cluster: Cluster) -> Iterator[_Workload]:
+def _workloads(model: Model) -> Iterator[_Workload]:
     """Each workload that isn't AKS's own, once: by its outermost template, or by a pod if the input has none."""
+    cluster = model.cluster
     pods: dict[Owner, list[Json]] = {}
-    for top, members in pods_by_workload(cluster).items():
+    for top, members in model.pods_by_workload.items():
         by_controller: dict[Owner | None, list[Json]] = {}
         for pod in members:
             if not (is_finished(pod) or is_terminating(pod)):

@@ -31,13 +31,9 @@ def correct(terms: list[Term], disk: Disk | None, geography: Geography) -> Corre
     return Correction(terms, faults)
 
 
-def zones_allowed(terms: list[Term], geography: Geography) -> set[str]:
-    return geography.allowed(terms, {*geography.zones, *named_zones(terms), NON_ZONAL})
-
-
 def describe(terms: list[Term], geography: Geography) -> str:
     """Each term's zones in brackets."""
-    text = " ".join(f"[{', '.join(map(shown, in_order(zones_allowed([term], geography))))}]" for term in terms)
+    text = " ".join(f"[{', '.join(map(shown, in_order(geography.all_allowed([term]))))}]" for term in terms)
     return (text or "no affinity") + (" by beta keys" if keys_of(terms) & STABLE_KEYS.keys() else "")
 
 

@@ -12,7 +12,7 @@ from zonefix_core.cluster.disks import Disk, disk_id, sku_hint
 from zonefix_core.cluster.managers import managed_by
 from zonefix_core.cluster.places import Places
 from zonefix_core.cluster.repair import obstacles
-from zonefix_core.cluster.repair.affinity import correct, describe, zones_allowed
+from zonefix_core.cluster.repair.affinity import correct, describe
 from zonefix_core.cluster.state import Cluster, is_terminating, labels_of, name_of
 from zonefix_core.cluster.storage import label_requirements
 from zonefix_core.cluster.words import Shell, Step, located
@@ -145,7 +145,7 @@ class Planner:
         return [text for text, applies in cautions.items() if applies]
 
     def _within(self, terms: list[Term], others: list[Term]) -> bool:
-        return zones_allowed(terms, self._geography) <= zones_allowed(others, self._geography)
+        return self._geography.all_allowed(terms) <= self._geography.all_allowed(others)
 
     def _unchanged(self, volume: Json, action: Action, reason: str) -> Plan:
         zones = self.describe(volume_terms(volume))
@@ -156,7 +156,7 @@ class Planner:
         places = self._places
         if not places.nodes or self._cluster.lacks(kinds.NODE_POOL):
             return ""
-        zones = zones_allowed(volume_terms(volume), self._geography)
+        zones = self._geography.all_allowed(volume_terms(volume))
         if places.attachable(disk) if disk else any(map(places.in_zone, zones)):
             return ""
         if disk is None:
@@ -191,7 +191,7 @@ class Planner:
         requirements = label_requirements(volume)
         if not disk or not requirements:
             return ""
-        allowed = zones_allowed([{"matchExpressions": requirements}], self._geography)
+        allowed = self._geography.all_allowed([{"matchExpressions": requirements}])
         if all(zone in allowed for zone in self._geography.zones if disk.attaches_in(zone)):
             return ""
         remove = self._shell.kubectl("label", "pv", name_of(volume), *(f"{each['key']}-" for each in requirements))
