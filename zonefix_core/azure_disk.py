@@ -34,6 +34,12 @@ def sku_parameter(parameters: Mapping[str, Any] | None) -> tuple[str, str] | Non
     return parameter(parameters, "skuname", "storageaccounttype")
 
 
+def sku_hint(volume: Mapping[str, Any]) -> str:
+    """The SKU that a volume claims to have, if any. It goes stale when the disk is converted."""
+    found = sku_parameter(dig(volume, "spec", "csi", "volumeAttributes"))
+    return found[1] if found else ""
+
+
 def class_sku(storage_class: Mapping[str, Any]) -> str:
     found = sku_parameter(storage_class.get("parameters"))
     return found[1] if found else DEFAULT_SKU

@@ -93,6 +93,10 @@ def only_renames_beta_keys(old: Sequence[Term], new: Sequence[Term]) -> bool:
     )
 
 
+def requiring(key: str, *values: str) -> Requirement:
+    return {"key": key, "operator": "In", "values": list(values)}
+
+
 def with_requirement(terms: Sequence[Term], field: str, requirement: Requirement) -> list[Json]:
     """Terms that also demand `requirement`, under `matchExpressions` or `matchFields`.
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from zonefix_core.azure_disk import DRIVER, is_zrs, sku_parameter
+from zonefix_core.azure_disk import DRIVER, is_zrs
 from zonefix_core.cluster.shapes import InputError, Reader, Required
 from zonefix_core.documents import Json, clip, dig
 from zonefix_core.zones import is_zonal
@@ -40,12 +40,6 @@ def disk_id(volume: Json) -> str:
     if (csi := spec.get("csi")) and csi.get("driver") == DRIVER:
         return csi.get("volumeHandle") or ""
     return dig(spec, "azureDisk", "diskURI") or ""
-
-
-def sku_hint(volume: Json) -> str:
-    """The SKU that a volume claims to have, if any. It goes stale when the disk is converted."""
-    found = sku_parameter(dig(volume, "spec", "csi", "volumeAttributes"))
-    return found[1] if found else ""
 
 
 class Disks:

@@ -9,7 +9,7 @@ from zonefix_core.cluster.geography import NON_ZONAL
 from zonefix_core.cluster.karpenter import Karpenter
 from zonefix_core.cluster.owners import Owner, controller_of, template_behind
 from zonefix_core.cluster.placement import Model, Placement
-from zonefix_core.cluster.places import Mask, bits
+from zonefix_core.cluster.places import Mask, bits, union
 from zonefix_core.cluster.state import Cluster, is_finished, is_terminating, name_of, phase_of
 from zonefix_core.cluster.storage import Need
 from zonefix_core.cluster.words import listed
@@ -96,9 +96,7 @@ def drill(cluster: Cluster, zone: str) -> Drill:
         waiting = still
 
     moved = [each for workload in workloads for each in workload.lost if each.place is not None]
-    usable = 0
-    for each in moved:
-        usable |= each.could_use
+    usable = union(each.could_use for each in moved)
     spare = (model.free(place) or {} for place in bits(usable & places.existing))
     rank = {outcome: place for place, outcome in enumerate(Outcome)}
     return Drill(

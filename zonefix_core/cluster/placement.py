@@ -10,7 +10,7 @@ from zonefix_core.cluster.pools import phantom_zones
 from zonefix_core.cluster.residents import Residents, neighbour_terms
 from zonefix_core.cluster.spread import Domains, Spread
 from zonefix_core.cluster.state import Cluster, is_terminating, labels_of, namespace_of
-from zonefix_core.cluster.storage import Storage, requiring, with_all
+from zonefix_core.cluster.storage import Storage, with_all
 from zonefix_core.documents import Json, dig
 from zonefix_core.selectors import (
     HOSTNAME_KEY,
@@ -19,6 +19,7 @@ from zonefix_core.selectors import (
     keys_of,
     label_selector_matches,
     pod_terms,
+    requiring,
     satisfies,
 )
 from zonefix_core.views import Term

@@ -8,7 +8,7 @@ from zonefix_core.cluster.karpenter import Karpenter
 from zonefix_core.cluster.room import amounts
 from zonefix_core.cluster.state import POOL_KEY, condition, is_terminating, name_of
 from zonefix_core.documents import Json, dig
-from zonefix_core.selectors import HOSTNAME_KEY, as_integer, expressions, fields, is_empty, satisfies
+from zonefix_core.selectors import HOSTNAME_KEY, as_integer, expressions, fields, is_empty, requiring, satisfies
 from zonefix_core.views import Requirement, Term
 from zonefix_core.zones import DISK_KEY, STABLE_KEYS, STANDARD_KEY
 
@@ -102,7 +102,7 @@ def requirements_of(pool: Json, karpenter: Karpenter) -> list[Requirement]:
     template = dig(pool, "spec", "template")
     given: list[Requirement] = list(dig(template, "spec", "requirements") or ())
     for key, value in (dig(template, "metadata", "labels") or {}).items():
-        given.append({"key": key, "operator": "In", "values": [value]})
+        given.append(requiring(key, value))
     return [as_karpenter_reads(each, karpenter) for each in given]
 
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import NamedTuple, cast
 
-from zonefix_core.azure_disk import class_sku, is_disk_class, is_disk_volume, is_zrs
+from zonefix_core.azure_disk import class_sku, is_disk_class, is_disk_volume, is_zrs, sku_hint
 from zonefix_core.cluster import kinds
-from zonefix_core.cluster.disks import Disk, sku_hint
+from zonefix_core.cluster.disks import Disk
 from zonefix_core.cluster.fields import DEFAULT_CLASS, SELECTED_NODE
 from zonefix_core.cluster.geography import REGION_KEY
 from zonefix_core.cluster.kinds import Kind
@@ -23,7 +23,16 @@ from zonefix_core.cluster.state import (
     phase_of,
 )
 from zonefix_core.documents import Json, dig
-from zonefix_core.selectors import NAME_FIELD, expressions, is_empty, keys_of, satisfies, volume_terms, with_requirement
+from zonefix_core.selectors import (
+    NAME_FIELD,
+    expressions,
+    is_empty,
+    keys_of,
+    requiring,
+    satisfies,
+    volume_terms,
+    with_requirement,
+)
 from zonefix_core.views import Requirement, Term
 from zonefix_core.zones import BETA_KEY, STABLE_KEYS, STANDARD_KEY, ZONE_KEYS
 
@@ -68,10 +77,6 @@ class Needs(NamedTuple):
     found: list[Need]
     blockers: list[str]  # What keeps the pod from running anywhere.
     unknowns: list[str]  # What the input lacks.
-
-
-def requiring(key: str, *values: str) -> Requirement:
-    return {"key": key, "operator": "In", "values": list(values)}
 
 
 def with_all(terms: list[Term], requirements: Iterable[Requirement]) -> list[Term]:

@@ -2,8 +2,8 @@ from zonefix_core.documents import Json, dig, quote
 from zonefix_core.edits import Edit
 from zonefix_core.rule import Example, Finding, Mode, Rule
 from zonefix_core.samples import pod, required, term
-from zonefix_core.selectors import NAME_FIELD, POD_TERMS, pod_terms, with_requirement
-from zonefix_core.views import POD, Owner, Pod, Requirement
+from zonefix_core.selectors import NAME_FIELD, POD_TERMS, pod_terms, requiring, with_requirement
+from zonefix_core.views import POD, Owner, Pod
 
 _PATH = ("spec", "nodeName")
 _MIRROR = "kubernetes.io/config.mirror"
@@ -14,7 +14,7 @@ def check(new: Pod, old: Pod | None) -> Finding | None:
     node = dig(new, *_PATH)
     if not node or _is_left_alone(new):
         return None
-    that_node: Requirement = {"key": NAME_FIELD, "operator": "In", "values": [node]}
+    that_node = requiring(NAME_FIELD, node)
     edits = Edit(_PATH, None), Edit(POD_TERMS, with_requirement(pod_terms(new), "matchFields", that_node))
     return Finding(_PATH, f"nodeName {quote(node)} skips the scheduler, so a sick node fails pod after pod", edits)
 

@@ -1,5 +1,5 @@
 from zonefix_core import labels
-from zonefix_core.azure_disk import VOLUME_CEL, is_disk_volume, is_zrs, sku_parameter
+from zonefix_core.azure_disk import VOLUME_CEL, is_disk_volume, is_zrs, sku_hint
 from zonefix_core.documents import dig
 from zonefix_core.reach import TooComplexError, reaches_beyond
 from zonefix_core.rule import Example, Finding, Mode, Rule
@@ -37,8 +37,7 @@ def check(new: Volume, old: Volume | None) -> Finding | None:
 
 
 def _known_zrs(new: Volume) -> bool:
-    hint = sku_parameter(dig(new, "spec", "csi", "volumeAttributes"))
-    return is_zrs(dig(new, "metadata", "annotations", labels.DISK_SKU) or (hint[1] if hint else ""))
+    return is_zrs(dig(new, "metadata", "annotations", labels.DISK_SKU) or sku_hint(new))
 
 
 _ONE, _TWO = [term("eastus2-1")], [term("eastus2-1", "eastus2-2")]

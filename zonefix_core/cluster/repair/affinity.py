@@ -4,9 +4,8 @@ from typing import NamedTuple, cast
 
 from zonefix_core.cluster.disks import Disk
 from zonefix_core.cluster.geography import NON_ZONAL, REGION_KEY, Geography, in_order, named_zones, shown
-from zonefix_core.cluster.storage import requiring
 from zonefix_core.merge import NODE_SELECTOR, merge_zone_terms
-from zonefix_core.selectors import expressions, is_empty, keys_of, satisfies, with_stable_keys
+from zonefix_core.selectors import expressions, is_empty, keys_of, requiring, satisfies, with_stable_keys
 from zonefix_core.views import Requirement, Term
 from zonefix_core.zones import DISK_KEY, STABLE_KEYS, ZONE_KEYS
 

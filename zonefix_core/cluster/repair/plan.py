@@ -6,17 +6,18 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from zonefix_core import labels
-from zonefix_core.azure_disk import is_disk_volume, is_zrs
+from zonefix_core.azure_disk import is_disk_volume, is_zrs, sku_hint
 from zonefix_core.cluster import kinds
-from zonefix_core.cluster.disks import Disk, disk_id, sku_hint
+from zonefix_core.cluster.disks import Disk, disk_id
 from zonefix_core.cluster.managers import managed_by
 from zonefix_core.cluster.places import Places
 from zonefix_core.cluster.repair import obstacles
 from zonefix_core.cluster.repair.affinity import correct, describe
-from zonefix_core.cluster.state import Cluster, is_terminating, labels_of, name_of
+from zonefix_core.cluster.state import Cluster, is_terminating, name_of
 from zonefix_core.cluster.storage import label_requirements
 from zonefix_core.cluster.words import Shell, Step, located
 from zonefix_core.documents import Json, dig
+from zonefix_core.engine import is_skipped
 from zonefix_core.selectors import only_renames_beta_keys, volume_terms, with_stable_keys
 from zonefix_core.views import Term
 
@@ -113,7 +114,7 @@ class Planner:
         if left := obstacles.leftovers(volume, self._cluster, self._shell):
             return self._unchanged(volume, Action.MANUAL, left)
         obstacle = "it is being deleted" if is_terminating(volume) else ""
-        if not self._scope.named and labels_of(volume).get(labels.SKIP) == "true":
+        if not self._scope.named and is_skipped(volume):
             obstacle = f"it is labelled {labels.SKIP}=true; name it to repair it all the same"
         elif action is Action.REPLACE:
             obstacle = obstacles.against_replacing(volume, self._cluster, self._shell)
