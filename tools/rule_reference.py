@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from zonefix_cli.files.yaml_writer import to_yaml
-from zonefix_core.cluster.scan_rules import SCAN_RULES, ScanRule
+from zonefix_cli.sources.files.yaml_writer import to_yaml
+from zonefix_cluster.scan_rules import SCAN_RULES, ScanRule
 from zonefix_core.documents import Json, dig, dotted
 from zonefix_core.edits import apply_edits
 from zonefix_core.rule import Example, Mode, Rule

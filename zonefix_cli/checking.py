@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path as FilePath
 from typing import Any, NamedTuple
 
-from zonefix_cli.files.manifests import Document, objects_in, read_documents
-from zonefix_cli.files.text import MIB, STDIN, FileError, display_name, read_text
-from zonefix_cli.files.yaml_reader import UNRENDERED
+from zonefix_cli.sources.files.manifests import Document, objects_in, read_documents
+from zonefix_cli.sources.files.text import MIB, STDIN, FileError, display_name, read_text
+from zonefix_cli.sources.files.yaml_reader import UNRENDERED
 from zonefix_core import offline
 from zonefix_core.documents import Json, Path, dig, dotted
 from zonefix_core.policy import Policy

@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from zonefix_cli.errors import FAILED, CommandError
-from zonefix_cli.output import note
+from zonefix_cli.render.terminal import note
 
 COMMANDS = {
     "explain": "Say why a pod can't start, and what to do.",

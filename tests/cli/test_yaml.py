@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tools import toolchain
-from zonefix_cli.files.manifests import read_documents
-from zonefix_cli.files.yaml_writer import to_yaml
+from zonefix_cli.sources.files.manifests import read_documents
+from zonefix_cli.sources.files.yaml_writer import to_yaml
 
 HEADER = "apiVersion: example.com/v1\nkind: Sample\nmetadata: {name: sample}\n"
 _SCALARS = """

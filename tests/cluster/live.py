@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from tools import aks
 from tools.processes import wait_for
-from zonefix_cli.cluster.client import Client
-from zonefix_cli.cluster.source import load
-from zonefix_core.cluster import kinds
+from zonefix_cli.sources.cluster.client import Client
+from zonefix_cli.sources.load import load
+from zonefix_cluster import kinds
 from zonefix_core.documents import dig
 
 

@@ -9,11 +9,11 @@ from tests.cluster import live
 from tests.cluster.world import CRITICAL, MERGED, REQUIRED, Z1, Z2, Z3, spread, wanting
 from tools import aks
 from tools.processes import wait_for
+from zonefix_cluster import kinds
+from zonefix_cluster.fields import SELECTED_NODE
+from zonefix_cluster.placement import Model, Placement
+from zonefix_cluster.state import Cluster, name_of
 from zonefix_core import samples
-from zonefix_core.cluster import kinds
-from zonefix_core.cluster.fields import SELECTED_NODE
-from zonefix_core.cluster.placement import Model, Placement
-from zonefix_core.cluster.state import Cluster, name_of
 from zonefix_core.documents import dig
 from zonefix_core.samples import term
 from zonefix_core.selectors import HOSTNAME_KEY

@@ -2,7 +2,7 @@ import pytest
 
 from tests.cluster.world import MERGED, REQUIRED, Z1, Z2, Z3, World, apart, healthy, owned_by, spread, wanting
 from tools import aks
-from zonefix_core.cluster.drill import drill
+from zonefix_cluster.drill import drill
 from zonefix_core.samples import split_terms, term
 from zonefix_core.zones import STANDARD_KEY
 

@@ -7,8 +7,8 @@ import pytest
 from tests.cluster.world import CRITICAL, MERGED, Z1, Z2, Z3, ZONAL_ONLY, World, apart, healthy, spread, wanting
 from tools import aks
 from tools.local_webhook import zonefix
+from zonefix_cluster.fields import SELECTED_NODE
 from zonefix_core import samples
-from zonefix_core.cluster.fields import SELECTED_NODE
 from zonefix_core.samples import required, split_terms, term
 from zonefix_core.zones import BETA_KEY, STANDARD_KEY
 

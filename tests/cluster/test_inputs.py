@@ -10,22 +10,22 @@ import pytest
 from tests.cluster.world import CRITICAL, Z1, Z2, Z3, World, apart, healthy, spread
 from tools.bench import big_cluster
 from tools.local_webhook import zonefix
-from zonefix_cli.cluster.source import load
 from zonefix_cli.errors import CommandError
-from zonefix_cli.files.yaml_writer import to_yaml
+from zonefix_cli.sources.files.yaml_writer import to_yaml
+from zonefix_cli.sources.load import load
+from zonefix_cluster import kinds
+from zonefix_cluster.case import Cause
+from zonefix_cluster.disks import Disks
+from zonefix_cluster.drill import Outcome, drill
+from zonefix_cluster.explain import explain_all
+from zonefix_cluster.placement import Model
+from zonefix_cluster.room import thousandths
+from zonefix_cluster.scan import scan
+from zonefix_cluster.scan_rules import SCAN_RULES
+from zonefix_cluster.shapes import InputError
+from zonefix_cluster.state import Cluster
+from zonefix_cluster.words import Shell
 from zonefix_core import samples
-from zonefix_core.cluster import kinds
-from zonefix_core.cluster.case import Cause
-from zonefix_core.cluster.disks import Disks
-from zonefix_core.cluster.drill import Outcome, drill
-from zonefix_core.cluster.explain import explain_all
-from zonefix_core.cluster.placement import Model
-from zonefix_core.cluster.room import thousandths
-from zonefix_core.cluster.scan import scan
-from zonefix_core.cluster.scan_rules import SCAN_RULES
-from zonefix_core.cluster.shapes import InputError
-from zonefix_core.cluster.state import Cluster
-from zonefix_core.cluster.words import Shell
 from zonefix_core.policy import Policy
 from zonefix_core.samples import split_terms, term
 from zonefix_core.webhook_config import Destination, configurations

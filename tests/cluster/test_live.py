@@ -15,8 +15,8 @@ from tools import aks
 from tools.control_plane import Certificates, collection_path, control_plane
 from tools.local_webhook import zonefix
 from tools.processes import free_port, wait_for
+from zonefix_cluster import kinds
 from zonefix_core import samples
-from zonefix_core.cluster import kinds
 from zonefix_core.documents import dig
 from zonefix_core.samples import split_terms, term
 
@@ -164,7 +164,7 @@ def test_a_named_pod_is_in_the_contexts_namespace_and_commands_keep_the_context(
 
 
 def test_every_page_is_read_and_a_long_read_shows_progress(cluster, monkeypatch, capsys):
-    monkeypatch.setattr("zonefix_cli.cluster.source._QUIET_SECONDS", -1)
+    monkeypatch.setattr("zonefix_cli.sources.load._QUIET_SECONDS", -1)
     live.in_parallel(cluster.create, [aks.namespace(f"team-{number}") for number in range(600)])
     assert live.read(cluster).count(kinds.NAMESPACE) == len(live.listing(cluster, "namespaces")) > 600
     assert "reading namespaces: 600 so far" in capsys.readouterr().err

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from tests.cluster.world import CRITICAL, MERGED, Z1, Z2, Z3, ZONAL_ONLY, World, healthy, owned_by, spread
+from zonefix_cluster.karpenter import detect
+from zonefix_cluster.managers import managed_by
 from zonefix_core import samples
-from zonefix_core.cluster.karpenter import detect
-from zonefix_core.cluster.managers import managed_by
 from zonefix_core.policy import Policy, parse_modes
 from zonefix_core.samples import split_terms, term
 from zonefix_core.webhook_config import Destination, configurations

@@ -4,14 +4,14 @@ import copy
 import json
 
 from tools import aks
+from zonefix_cluster.drill import drill
+from zonefix_cluster.explain import explain_all
+from zonefix_cluster.karpenter import parse_version
+from zonefix_cluster.placement import Model
+from zonefix_cluster.scan import scan
+from zonefix_cluster.state import POOL_KEY, Cluster
+from zonefix_cluster.words import Shell
 from zonefix_core import samples
-from zonefix_core.cluster.drill import drill
-from zonefix_core.cluster.explain import explain_all
-from zonefix_core.cluster.karpenter import parse_version
-from zonefix_core.cluster.placement import Model
-from zonefix_core.cluster.scan import scan
-from zonefix_core.cluster.state import POOL_KEY, Cluster
-from zonefix_core.cluster.words import Shell
 from zonefix_core.policy import Policy
 from zonefix_core.samples import term
 from zonefix_core.zones import NON_ZONAL_VALUES, STANDARD_KEY

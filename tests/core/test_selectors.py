@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.strategies import NAMES, VALUES, affinities, every_node, selected, terms
-from zonefix_core.cluster.places import Places, bits
-from zonefix_core.cluster.state import Cluster
+from zonefix_cluster.places import Places, bits
+from zonefix_cluster.state import Cluster
 from zonefix_core.reach import TooComplexError, reaches_beyond
 from zonefix_core.samples import term
 from zonefix_core.selectors import only_renames_beta_keys

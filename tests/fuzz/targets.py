@@ -17,13 +17,13 @@ import yaml
 from tests.reviews import patched
 from tools.prepare import ROOT
 from zonefix_cli.errors import CommandError
-from zonefix_cli.files.manifests import read_documents
-from zonefix_cli.files.text import decode
 from zonefix_cli.main import build_app
-from zonefix_cli.repair.journal import read_entry
-from zonefix_core.cluster.disks import disk_id
-from zonefix_core.cluster.repair import change as changes
-from zonefix_core.cluster.repair.entry import Entry
+from zonefix_cli.operations.journal import read_entry
+from zonefix_cli.sources.files.manifests import read_documents
+from zonefix_cli.sources.files.text import decode
+from zonefix_cluster.disks import disk_id
+from zonefix_cluster.repair import change as changes
+from zonefix_cluster.repair.entry import Entry
 from zonefix_core.policy import Endpoint
 from zonefix_core.review import review_of
 from zonefix_core.rule import Mode

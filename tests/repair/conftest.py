@@ -9,7 +9,7 @@ from tests.repair.lab import Lab
 from tools import aks
 from tools.control_plane import control_plane
 from tools.processes import wait_for
-from zonefix_cli.repair import executor
+from zonefix_cli.operations import executor
 
 
 @pytest.fixture(scope="package")

@@ -10,8 +10,8 @@ import pytest
 
 from tests.reviews import MERGED
 from tools import aks
-from zonefix_cli.cluster.client import Client
 from zonefix_cli.main import main
+from zonefix_cli.sources.cluster.client import Client
 from zonefix_core.samples import split_terms
 
 REPLACE = ("--apply", "--replace")

@@ -7,14 +7,14 @@ import sys
 import pytest
 
 from tests.repair.lab import REPLACE, SPLIT, once_after
-from zonefix_cli.cluster.client import NoReplyError, Reply
+from zonefix_cli.sources.cluster.client import NoReplyError, Reply
 from zonefix_core.samples import term
 from zonefix_core.selectors import volume_terms
 from zonefix_core.zones import BETA_KEY, STANDARD_KEY
 
 KILLED_AFTER_WRITES = """
 import os, signal, sys
-from zonefix_cli.cluster.client import Client
+from zonefix_cli.sources.cluster.client import Client
 from zonefix_cli.main import main
 
 send, left = Client.send, int(sys.argv.pop(1))

@@ -8,11 +8,11 @@ from tests.reviews import MERGED
 from tests.strategies import affinities, every_node, selected
 from tools import aks
 from tools.local_webhook import zonefix
-from zonefix_core.cluster.geography import REGION_KEY, Geography
-from zonefix_core.cluster.repair.affinity import correct
-from zonefix_core.cluster.repair.plan import Planner, Scope
-from zonefix_core.cluster.state import Cluster
-from zonefix_core.cluster.words import Shell
+from zonefix_cluster.geography import REGION_KEY, Geography
+from zonefix_cluster.repair.affinity import correct
+from zonefix_cluster.repair.plan import Planner, Scope
+from zonefix_cluster.state import Cluster
+from zonefix_cluster.words import Shell
 from zonefix_core.samples import split_terms, term
 from zonefix_core.selectors import with_stable_keys
 from zonefix_core.zones import BETA_KEY, STANDARD_KEY

@@ -7,7 +7,7 @@ from tests.reviews import MERGED
 from tools import aks
 from tools.local_webhook import installed, zonefix
 from tools.processes import wait_for
-from zonefix_cli.cluster.client import Reply
+from zonefix_cli.sources.cluster.client import Reply
 from zonefix_core.samples import term
 from zonefix_core.selectors import volume_terms
 from zonefix_core.zones import BETA_KEY, STANDARD_KEY

@@ -71,7 +71,7 @@ def request(function, body=b"", token=TOKEN):
 def test_only_the_function_is_published(published):
     top = {"function_app.py", "host.json", "requirements.txt", "zonefix_core", "zonefix_function"}
     assert {path.name for path in published.iterdir()} == top
-    assert not list(published.glob("zonefix_core/cluster")) + list(published.rglob("*.pyc"))
+    assert not list(published.glob("zonefix_cluster")) + list(published.rglob("*.pyc"))
     assert json.loads((published / "host.json").read_text())["extensions"]["http"]["routePrefix"] == ""
 
 

@@ -15,10 +15,10 @@ from tools.control_plane import control_plane
 from tools.local_webhook import ZONEFIX, serving
 from tools.processes import isolated_environment
 from zonefix_cli.checking import MAX_FILE_BYTES
-from zonefix_cli.files import dumps
-from zonefix_cli.files.text import MIB
-from zonefix_cli.files.yaml_reader import MAX_DEPTH
-from zonefix_cli.repair.journal import MAX_ENTRY_BYTES
+from zonefix_cli.operations.journal import MAX_ENTRY_BYTES
+from zonefix_cli.sources.files import dumps
+from zonefix_cli.sources.files.text import MIB
+from zonefix_cli.sources.files.yaml_reader import MAX_DEPTH
 from zonefix_core.review import MAX_BYTES
 from zonefix_core.samples import pod, term, volume, zone_spread
 

@@ -7,10 +7,10 @@ import typer
 
 from zonefix_cli.checking import Checker
 from zonefix_cli.errors import FAILED, CommandError
-from zonefix_cli.files.yaml_writer import to_yaml
-from zonefix_cli.findings import exit_status, print_finding, subject, tally
 from zonefix_cli.options import from_environment
-from zonefix_cli.output import counted, note, print_json
+from zonefix_cli.render.findings import exit_status, print_finding, subject, tally
+from zonefix_cli.render.terminal import counted, note, print_json
+from zonefix_cli.sources.files.yaml_writer import to_yaml
 from zonefix_function.settings import read_policy
 
 
@@ -50,7 +50,7 @@ def run(
         errors = [{"file": error.name, "line": error.line, "message": error.cause} for error in checker.errors]
         print_json({"findings": findings, "errors": errors})
     elif output is CheckFormat.SARIF:
-        from zonefix_cli.sarif import to_sarif
+        from zonefix_cli.render.sarif import to_sarif
 
         print_json(to_sarif(checker))
     else:

@@ -4,16 +4,16 @@ from typing import Annotated
 import typer
 
 from zonefix_cli import options
-from zonefix_cli.cluster.source import connect, finish, gaps, load, require
-from zonefix_cli.diagnosing import print_labelled
 from zonefix_cli.errors import FINE, PROBLEMS, CommandError
-from zonefix_cli.output import Cell, counted, note, print_json, print_table, styled
-from zonefix_core.cluster import kinds
-from zonefix_core.cluster.drill import Drill, Fate, Outcome, drill
-from zonefix_core.cluster.geography import NON_ZONAL, in_order, shown, zone_of
-from zonefix_core.cluster.room import Amounts
-from zonefix_core.cluster.state import Cluster, labels_of
-from zonefix_core.cluster.words import listed
+from zonefix_cli.render.advice import print_labelled
+from zonefix_cli.render.terminal import Cell, counted, note, print_json, print_table, styled
+from zonefix_cli.sources.load import connect, finish, gaps, load, require
+from zonefix_cluster import kinds
+from zonefix_cluster.drill import Drill, Fate, Outcome, drill
+from zonefix_cluster.geography import NON_ZONAL, in_order, shown, zone_of
+from zonefix_cluster.room import Amounts
+from zonefix_cluster.state import Cluster, labels_of
+from zonefix_cluster.words import listed
 from zonefix_core.documents import Json, quote
 
 _COLOURS = {Outcome.DOWN: "red", Outcome.DEGRADED: "red", Outcome.UNKNOWN: "yellow", Outcome.MOVES: "green"}

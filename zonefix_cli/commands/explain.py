@@ -5,18 +5,18 @@ from typing import Annotated
 import typer
 
 from zonefix_cli import options
-from zonefix_cli.cluster.source import connect, finish, gaps, load, require
-from zonefix_cli.diagnosing import print_labelled, sentence, shell_for
 from zonefix_cli.errors import FINE, PROBLEMS, CommandError
-from zonefix_cli.output import Cell, counted, note, plain, print_json, print_table, styled
+from zonefix_cli.render.advice import print_labelled, sentence, shell_for
+from zonefix_cli.render.terminal import Cell, counted, note, plain, print_json, print_table, styled
+from zonefix_cli.sources.load import connect, finish, gaps, load, require
+from zonefix_cluster import grid, kinds
+from zonefix_cluster.case import Cause
+from zonefix_cluster.explain import Diagnosis, explain, explain_all
+from zonefix_cluster.geography import shown
+from zonefix_cluster.placement import Model
+from zonefix_cluster.state import Cluster, is_terminating, name_of, namespace_of, phase_of
+from zonefix_cluster.words import listed
 from zonefix_core.azure_disk import is_disk_volume
-from zonefix_core.cluster import grid, kinds
-from zonefix_core.cluster.case import Cause
-from zonefix_core.cluster.explain import Diagnosis, explain, explain_all
-from zonefix_core.cluster.geography import shown
-from zonefix_core.cluster.placement import Model
-from zonefix_core.cluster.state import Cluster, is_terminating, name_of, namespace_of, phase_of
-from zonefix_core.cluster.words import listed
 from zonefix_core.documents import Json, quote
 
 _COLOURS = {Cause.WAITING_FOR_NODE: "green", Cause.NOT_ZONE_RELATED: "yellow", Cause.UNKNOWN: "yellow"}

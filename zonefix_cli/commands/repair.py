@@ -6,17 +6,17 @@ from typing import Annotated
 import typer
 
 from zonefix_cli import options
-from zonefix_cli.cluster import source
-from zonefix_cli.diagnosing import print_advice, shell_for
 from zonefix_cli.errors import FAILED, FINE, PROBLEMS, CommandError
-from zonefix_cli.output import counted, note, plain, print_json, styled
-from zonefix_cli.repair.journal import Journal
-from zonefix_cli.repair.session import Session
-from zonefix_cli.repair.volumes import Volumes
-from zonefix_core.cluster import kinds
-from zonefix_core.cluster.repair.change import Change
-from zonefix_core.cluster.repair.plan import Action, Plan, Planner, Scope, Status
-from zonefix_core.cluster.state import claim_namespace, name_of
+from zonefix_cli.operations.journal import Journal
+from zonefix_cli.operations.session import Session
+from zonefix_cli.operations.volumes import Volumes
+from zonefix_cli.render.advice import print_advice, shell_for
+from zonefix_cli.render.terminal import counted, note, plain, print_json, styled
+from zonefix_cli.sources import load as source
+from zonefix_cluster import kinds
+from zonefix_cluster.repair.change import Change
+from zonefix_cluster.repair.plan import Action, Plan, Planner, Scope, Status
+from zonefix_cluster.state import claim_namespace, name_of
 from zonefix_core.documents import Json, quote
 
 # Volumes are listed apart from these, and whole, since a repair must lose none of their fields.

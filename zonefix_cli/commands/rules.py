@@ -5,8 +5,8 @@ import typer
 
 from zonefix_cli.errors import CommandError
 from zonefix_cli.options import Format, Output, from_environment
-from zonefix_cli.output import print_json, print_table, styled
-from zonefix_core.cluster.scan_rules import SCAN_RULES, ScanRule
+from zonefix_cli.render.terminal import print_json, print_table, styled
+from zonefix_cluster.scan_rules import SCAN_RULES, ScanRule
 from zonefix_core.documents import Json, quote
 from zonefix_core.policy import Policy
 from zonefix_core.rule import Mode, Rule

@@ -1,18 +1,18 @@
 import typer
 
 from zonefix_cli import options
-from zonefix_cli.cluster.source import connect, finish, gaps, load, require
-from zonefix_cli.diagnosing import BEFORE_COMMAND, print_advice, print_labelled, shell_for
 from zonefix_cli.errors import CommandError
-from zonefix_cli.findings import SEVERITY_COLOURS, exit_status, subject, tally
-from zonefix_cli.output import counted, plain, print_json, styled
+from zonefix_cli.render.advice import BEFORE_COMMAND, print_advice, print_labelled, shell_for
+from zonefix_cli.render.findings import SEVERITY_COLOURS, exit_status, subject, tally
+from zonefix_cli.render.terminal import counted, plain, print_json, styled
+from zonefix_cli.sources.load import connect, finish, gaps, load, require
+from zonefix_cluster import kinds
+from zonefix_cluster.geography import shown
+from zonefix_cluster.owners import Owner
+from zonefix_cluster.scan import Overview, Scan, scan
+from zonefix_cluster.state import Cluster
+from zonefix_cluster.words import listed
 from zonefix_core import labels
-from zonefix_core.cluster import kinds
-from zonefix_core.cluster.geography import shown
-from zonefix_core.cluster.owners import Owner
-from zonefix_core.cluster.scan import Overview, Scan, scan
-from zonefix_core.cluster.state import Cluster
-from zonefix_core.cluster.words import listed
 from zonefix_core.documents import Json
 from zonefix_core.offline import Report
 from zonefix_function.settings import read_policy

@@ -11,7 +11,7 @@ import uvicorn
 
 from zonefix_cli.errors import CommandError
 from zonefix_cli.options import from_environment
-from zonefix_cli.output import note
+from zonefix_cli.render.terminal import note
 from zonefix_cli.server import App
 from zonefix_function.handlers import Webhook
 from zonefix_function.settings import TOKENS, read_settings

@@ -4,12 +4,12 @@ from typing import Annotated, Literal
 
 import typer
 
-from zonefix_cli.cluster.source import connect, finish, load, require
 from zonefix_cli.errors import FINE
 from zonefix_cli.options import AllNamespaces, Context, From, Kubeconfig
-from zonefix_cli.output import note
-from zonefix_core.cluster import kinds
-from zonefix_core.cluster.state import Cluster
+from zonefix_cli.render.terminal import note
+from zonefix_cli.sources.load import connect, finish, load, require
+from zonefix_cluster import kinds
+from zonefix_cluster.state import Cluster
 
 
 def run(

@@ -2,10 +2,10 @@ from typing import Annotated
 
 import typer
 
-from zonefix_cli.cluster.client import Client
 from zonefix_cli.errors import FAILED, FINE, PROBLEMS
 from zonefix_cli.options import AllNamespaces, Context, Format, Kubeconfig, Output
-from zonefix_cli.output import print_json, print_table
+from zonefix_cli.render.terminal import print_json, print_table
+from zonefix_cli.sources.cluster.client import Client
 from zonefix_cli.verification.verifier import Verifier
 
 _COLOURS = {"ok": "green", "failed": "red", "unknown": "yellow", "skipped": "dim"}

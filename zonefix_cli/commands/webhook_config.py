@@ -7,10 +7,10 @@ from urllib.parse import urlsplit
 import typer
 
 from zonefix_cli.errors import CommandError
-from zonefix_cli.files.text import MIB, FileError, read_text
-from zonefix_cli.files.yaml_writer import to_yaml
 from zonefix_cli.options import from_environment
-from zonefix_cli.output import note, print_json
+from zonefix_cli.render.terminal import note, print_json
+from zonefix_cli.sources.files.text import MIB, FileError, read_text
+from zonefix_cli.sources.files.yaml_writer import to_yaml
 from zonefix_core.policy import Endpoint
 from zonefix_core.webhook_config import Destination, PodScope, Service, configurations
 from zonefix_function.settings import TOKENS, read_policy, read_tokens

@@ -9,7 +9,7 @@ import urllib.request
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from zonefix_cli.cluster.client import ApiError, Client, is_transient, network_cause
+from zonefix_cli.sources.cluster.client import ApiError, Client, is_transient, network_cause
 from zonefix_core import labels, samples
 from zonefix_core.documents import Json, dig
 from zonefix_core.review import review_of

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from zonefix_cli.cluster.client import Client, Reply
 from zonefix_cli.errors import CommandError
+from zonefix_cli.sources.cluster.client import Client, Reply
 from zonefix_cli.verification import Check
 from zonefix_cli.verification.diagnosis import ANSWERS_FROM_HERE, REPRINT, diagnose
 from zonefix_core import labels, probe, samples

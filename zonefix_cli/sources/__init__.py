@@ -1,0 +1,1 @@
+"""Where a cluster comes from: an API server, files, or the Azure CLI."""
