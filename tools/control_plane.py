@@ -19,6 +19,32 @@ from tools.processes import free_port, is_listening, isolated_environment, runni
 
 Json = dict[str, Any]
 _IRREGULAR_PLURALS = {"StorageClass": "storageclasses", "PriorityClass": "priorityclasses"}
+# What bears on workloads and their volumes. The node controller is left out: with no kubelets, it would mark
+# every node unreachable.
+_CONTROLLERS = (
+    "clusterrole-aggregation-controller",
+    "cronjob-controller",
+    "daemonset-controller",
+    "deployment-controller",
+    "disruption-controller",
+    "ephemeral-volume-controller",
+    "garbage-collector-controller",
+    "job-controller",
+    "namespace-controller",
+    "persistentvolume-attach-detach-controller",
+    "persistentvolume-binder-controller",
+    "persistentvolume-expander-controller",
+    "persistentvolume-protection-controller",
+    "persistentvolumeclaim-protection-controller",
+    "pod-garbage-collector-controller",
+    "replicaset-controller",
+    "replicationcontroller-controller",
+    "resourcequota-controller",
+    "serviceaccount-controller",
+    "statefulset-controller",
+    "taint-eviction-controller",
+    "volumeattributesclass-protection-controller",
+)
 
 
 class ApiError(Exception):
@@ -141,8 +167,17 @@ class ControlPlane:
 
 @contextmanager
 def control_plane(
-    *, scheduler: bool = True, controllers: bool = True, api_flags: Sequence[str] = ()
+    *,
+    scheduler: bool = True,
+    controllers: bool = True,
+    api_flags: Sequence[str] = (),
+    controller_flags: Sequence[str] = (),
+    more_controllers: Sequence[str] = (),
 ) -> Iterator[ControlPlane]:
+    """A control plane for the length of a `with` block.
+
+    `more_controllers` names controllers to run besides the usual ones, or with a leading "-", ones to leave out.
+    """
     programs = toolchain.programs("control-plane")
     wanted = {
         "etcd": True,
@@ -168,8 +203,8 @@ def control_plane(
         if scheduler:
             start("kube-scheduler", client)
         if controllers:
-            # With no kubelets, the node controller would mark every node unreachable.
-            flags = ["--controllers=*,-node-lifecycle-controller", f"--flex-volume-plugin-dir={folder}/flex"]
+            names = ",".join([*more_controllers, *_CONTROLLERS])  # The first mention of a controller decides.
+            flags = [f"--controllers={names}", f"--flex-volume-plugin-dir={folder}/flex", *controller_flags]
             first_work = "/api/v1/namespaces/default/serviceaccounts/default"
             start("kube-controller-manager", client + flags, lambda: plane.send("GET", first_work).status == 200)
         wait_for(lambda: plane.send("GET", "/api/v1/namespaces/default").status == 200, "the default namespace")
@@ -208,6 +243,9 @@ def _api_flags(plane: ControlPlane, etcd_port: int) -> list[str]:
         f"--service-account-signing-key-file={files.key}",
         "--service-cluster-ip-range=10.0.0.0/24",
         "--allow-privileged",
+        # Beta, and so off, until Kubernetes 1.36.
+        "--feature-gates=MutatingAdmissionPolicy=true",
+        "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
         # Both wait for things that only a kubelet or a later controller would supply.
         "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
     ]
