@@ -1,14 +1,18 @@
-"""Reports as Application Insights events, exceptions and metrics. Only the telemetry thread runs this.
+"""Application Insights events, exceptions and metrics. It is slow to import, so only a sender imports it.
 
 It uses Azure Monitor's exporters without `configure_azure_monitor`, which would also patch the HTTP
 libraries, copy attributes from the environment, and queue events again behind a limit of 2,048.
 """
 
+import json
 import logging
 import os
+import time
 from collections.abc import Mapping, Sequence
+from http import HTTPStatus
 from typing import Any
 
+from azure.core.pipeline import PipelineResponse
 from azure.core.pipeline.policies import RetryPolicy
 from azure.monitor.opentelemetry.exporter import AzureMonitorLogExporter, AzureMonitorMetricExporter
 from opentelemetry._logs import LogRecord, SeverityNumber
@@ -19,8 +23,9 @@ from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
 from opentelemetry.sdk.resources import Resource
 
-from zonefix_function.telemetry import DECISION_EVENT, Decision, Fault, Report, Review
+from zonefix_function.reports import DECISION_EVENT, Decision, Fault, Report, Review
 
+_EVENT_NAME = "microsoft.custom_event.name"
 # Each has a handful of values. A name or a namespace would make a series for every object.
 _COUNTED_BY = ("rule", "kind", "outcome", "server_dry_run")
 
@@ -33,17 +38,66 @@ class _RetryPosts(RetryPolicy[Any, Any]):
         return super().configure_retries(options)
 
 
-class Exporter:
+def _options(connection_string: str) -> dict[str, Any]:
+    return {
+        "connection_string": connection_string,
+        "disable_offline_storage": True,
+        "read_timeout": 30,
+        "retry_policy": _RetryPosts(retry_total=3, retry_backoff_factor=0.25),
+    }
+
+
+def _quieten_library(level: int) -> None:
+    for name in ("azure.core", "azure.monitor"):
+        logging.getLogger(name).setLevel(level)
+
+
+class NotAcceptedError(Exception):
+    """Application Insights didn't take an event. The text is ours, since the library's may quote the key."""
+
+
+class EventSender:
+    """Sends one event at a time and waits for its receipt, for a command that must know whether it arrived."""
+
     def __init__(self, connection_string: str) -> None:
-        # At INFO, the Functions worker's level, they log several lines for every batch.
-        for name in ("azure.core", "azure.monitor"):
-            logging.getLogger(name).setLevel(logging.WARNING)
-        options = {
-            "connection_string": connection_string,
-            "disable_offline_storage": True,
-            "read_timeout": 30,
-            "retry_policy": _RetryPosts(retry_total=3, retry_backoff_factor=0.25),
-        }
+        """Contacts nothing. Raises ValueError if this is no connection string."""
+        _quieten_library(logging.CRITICAL)  # Its errors can quote a whole envelope, key included.
+        self._reply: Any = None
+        # With no credential named, a setting in the environment could make it ask the metadata address for one.
+        self._records = AzureMonitorLogExporter(
+            **_options(connection_string), credential=None, raw_response_hook=self._keep_reply
+        )
+
+    def send(self, name: str, fields: Mapping[str, object]) -> None:
+        self._reply = None
+        record = LogRecord(timestamp=time.time_ns(), attributes={_EVENT_NAME: name, **_as_text(fields)})
+        # The result isn't enough: the library counts any 200 as a success, even a proxy's sign-in page.
+        self._records.export([ReadableLogRecord(record, Resource({"service.name": "zonefix-cli"}))])
+        if self._reply is None:
+            raise NotAcceptedError("its ingestion endpoint could not be reached, or did not answer")
+        if self._reply.status_code != HTTPStatus.OK:
+            raise NotAcceptedError(f"its ingestion endpoint answered HTTP {self._reply.status_code}")
+        if not _is_receipt(self._reply.text()):
+            raise NotAcceptedError("the answer from its ingestion endpoint was not a receipt for the event")
+
+    def _keep_reply(self, response: PipelineResponse[Any, Any]) -> None:
+        self._reply = response.http_response
+
+
+def _is_receipt(body: str) -> bool:
+    try:
+        receipt = json.loads(body)
+    except ValueError:
+        return False
+    return isinstance(receipt, dict) and receipt.get("itemsAccepted") == 1
+
+
+class Exporter:
+    """The webhook's reports. Only the telemetry thread runs this."""
+
+    def __init__(self, connection_string: str) -> None:
+        _quieten_library(logging.WARNING)  # At INFO, the worker's level, it logs several lines for every batch.
+        options = _options(connection_string)
         # The same role as the host's requests, so that the portal shows one app.
         self._resource = Resource({"service.name": os.environ.get("WEBSITE_SITE_NAME") or "zonefix"})
         self._records = AzureMonitorLogExporter(**options)
@@ -65,7 +119,7 @@ class Exporter:
             elif isinstance(report, Decision):
                 fields = _as_text(report.fields)
                 self._decisions.add(1, {name: fields[name] for name in _COUNTED_BY})
-                event = {"microsoft.custom_event.name": DECISION_EVENT, **fields}
+                event = {_EVENT_NAME: DECISION_EVENT, **fields}
                 records.append(self._record(report, SeverityNumber.INFO, event))
             else:
                 exception = {

@@ -14,6 +14,7 @@ from zonefix_core.engine import Decision, admit
 from zonefix_core.policy import Endpoint
 from zonefix_core.review import MAX_BYTES, BadReviewError, Request, parse_request, render_response
 from zonefix_function import telemetry
+from zonefix_function.reports import DECISION_EVENT
 from zonefix_function.settings import CONNECTION_STRING, Settings, SettingsError, read_settings
 
 log = logging.getLogger("zonefix")
@@ -94,7 +95,7 @@ class Webhook:
             "dry_run": dry_run or request.dry_run,
             "server_dry_run": request.dry_run,
         }
-        self._log(logging.INFO, telemetry.DECISION_EVENT, fields)
+        self._log(logging.INFO, DECISION_EVENT, fields)
         self.telemetry.decision(fields)
 
     def _log(self, level: int, event: str, fields: Mapping[str, object]) -> None:

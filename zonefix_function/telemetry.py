@@ -13,10 +13,9 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
-from contextvars import Context, copy_context
-from typing import NamedTuple
+from contextvars import copy_context
 
-DECISION_EVENT = "zonefix.decision"
+from zonefix_function.reports import Decision, Fault, Report, Review
 
 log = logging.getLogger("zonefix")
 
@@ -25,34 +24,11 @@ _BATCH = 500
 _POLL_SECONDS = 0.5
 _PATIENCE_SECONDS = 5  # How long `close` waits for the next batch to leave.
 # Left on, the exporter reports its own use to Microsoft and asks the instance metadata address about the host.
-_EXPORTER_SWITCHES = (
+EXPORTER_SWITCHES = (
     "APPLICATIONINSIGHTS_STATSBEAT_DISABLED_ALL",
     "APPLICATIONINSIGHTS_CONTROLPLANE_DISABLED",
     "APPLICATIONINSIGHTS_SDKSTATS_DISABLED",
 )
-
-
-class Review(NamedTuple):
-    endpoint: str
-    status: int
-    seconds: float
-    server_dry_run: bool
-
-
-class Decision(NamedTuple):
-    fields: Mapping[str, str | bool]
-    time_ns: int
-    context: Context  # Holds the trace of the host's request.
-
-
-class Fault(NamedTuple):
-    type_name: str
-    stack: str
-    time_ns: int
-    context: Context
-
-
-Report = Review | Decision | Fault
 
 
 class Telemetry:
@@ -137,7 +113,7 @@ def _before_exit(action: Callable[[], None]) -> None:
 def start(connection_string: str) -> Telemetry:
     if not connection_string:
         return Telemetry()
-    for switch in _EXPORTER_SWITCHES:
+    for switch in EXPORTER_SWITCHES:
         os.environ.setdefault(switch, "true")
     # How long a review may wait for the interpreter while the thread is busy. The default is 5 ms, each time.
     sys.setswitchinterval(0.0005)

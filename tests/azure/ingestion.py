@@ -5,11 +5,12 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+KEY = "00000000-0000-4000-8000-000000000000"
 _TABLES = {"EventData": "customEvents", "MetricData": "customMetrics", "ExceptionData": "exceptions"}
 
 
 def connection_string(port):
-    return f"InstrumentationKey=00000000-0000-4000-8000-000000000000;IngestionEndpoint=http://127.0.0.1:{port}"
+    return f"InstrumentationKey={KEY};IngestionEndpoint=http://127.0.0.1:{port}"
 
 
 class Ingestion(ThreadingHTTPServer):
@@ -17,7 +18,7 @@ class Ingestion(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Track)
         self.settings = {"APPLICATIONINSIGHTS_CONNECTION_STRING": connection_string(self.server_port)}
         self.envelopes = []
-        self.mishaps = []  # For the next calls: a status to fail with, or None to hang up.
+        self.mishaps = []  # For the next calls: a status to fail with, a status and a body, or None to hang up.
         self.called = threading.Event()
         self.answering = threading.Event()
         self.answering.set()
@@ -40,12 +41,17 @@ class _Track(BaseHTTPRequestHandler):
         self.server.called.set()
         self.server.answering.wait()
         if self.server.mishaps:
-            if status := self.server.mishaps.pop(0):
-                self.send_error(status)
+            mishap = self.server.mishaps.pop(0)
+            if isinstance(mishap, tuple):
+                self._answer(*mishap)
+            elif mishap:
+                self.send_error(mishap)
             return
         self.server.envelopes += envelopes
-        reply = json.dumps({"itemsReceived": len(envelopes), "itemsAccepted": len(envelopes), "errors": []})
-        self.send_response(200)
+        self._answer(200, json.dumps({"itemsReceived": len(envelopes), "itemsAccepted": len(envelopes), "errors": []}))
+
+    def _answer(self, status, reply):
+        self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.end_headers()
         self.wfile.write(reply.encode())
