@@ -221,6 +221,9 @@ def _etcd_flags(folder: Path, port: int) -> list[str]:
         f"--initial-advertise-peer-urls={peers}",
         f"--initial-cluster=default={peers}",
         "--unsafe-no-fsync",
+        # A lone member still waits for an election, by default for up to a second.
+        "--heartbeat-interval=50",
+        "--election-timeout=250",
     ]
 
 

@@ -1,9 +1,11 @@
 """Child processes on loopback: start one, wait for it, and always stop it."""
 
 import os
+import secrets
 import socket
 import subprocess
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -44,18 +46,33 @@ def isolated_environment(settings: Mapping[str, str] | None = None) -> dict[str,
     }
 
 
-_handed_out: set[int] = set()
+# Below the range from which Linux and macOS number outgoing connections, so that none takes a port we chose.
+_PORTS = range(12_000, 30_000)
+_MOST_RESERVATIONS = 100  # Each holds a file descriptor, and macOS allows 256.
+_reservations: deque[socket.socket] = deque()
 
 
 def free_port() -> int:
-    """A loopback port that nothing listens on, and that no earlier call returned."""
-    while True:
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port: int = probe.getsockname()[1]
-        if port not in _handed_out:
-            _handed_out.add(port)
-            return port
+    """A loopback port that nothing listens on, and that no recent call returned, in this process or another.
+
+    A server takes a while to start listening. Until then its port is reserved by holding the UDP port of the
+    same number, which the kernel gives to one process only, and takes back when that ends.
+    """
+    for _ in range(1000):
+        address = ("127.0.0.1", secrets.choice(_PORTS))
+        reservation = socket.socket(type=socket.SOCK_DGRAM)
+        try:
+            reservation.bind(address)
+            with socket.socket() as probe:
+                probe.bind(address)
+        except OSError:
+            reservation.close()
+            continue
+        _reservations.append(reservation)
+        if len(_reservations) > _MOST_RESERVATIONS:
+            _reservations.popleft().close()
+        return address[1]
+    raise OSError("found no free port on loopback")
 
 
 def is_listening(port: int) -> bool:
