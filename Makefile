@@ -1,15 +1,25 @@
 PYTHON ?= python3
 VENV ?= .venv
+WORKERS ?= auto
 BIN = $(VENV)/bin
+# A file's tests share a control plane, so they stay on one worker. Each plane takes about half a gigabyte.
+PYTEST = $(BIN)/pytest -q --numprocesses=$(WORKERS) --maxprocesses=6 --dist=loadfile --no-loadscope-reorder
+# Many tests start zonefix, which would compile itself each time where PYTHONDONTWRITEBYTECODE is set.
+COMPILE = $(BIN)/python -m compileall -q zonefix_* tools
 
-.PHONY: demo test lint docs bench trial-load trial-restart trial-limits trial-fuzz clean
+.PHONY: demo quick test lint docs bench trial-load trial-restart trial-limits trial-fuzz clean
 
 demo: $(VENV)/demo.installed
 	@$(BIN)/python -m tools.demo
 
+quick: $(VENV)/dev.installed
+	$(COMPILE)
+	$(PYTEST) --quick
+
 test: lint
 	$(BIN)/python -m tools.prepare
-	$(BIN)/pytest -q
+	$(COMPILE)
+	$(PYTEST) --durations=10
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check .
@@ -18,7 +28,7 @@ lint: $(VENV)/dev.installed
 	$(BIN)/lint-imports
 
 docs: $(VENV)/dev.installed
-	$(BIN)/python -m tools.rule_reference
+	$(BIN)/python -m tools.docs
 
 bench: $(VENV)/dev.installed
 	$(BIN)/python -m tools.bench $(ONLY)
@@ -34,6 +44,7 @@ clean:
 
 $(VENV)/%.installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "zonefix needs Python 3.11 or later; name one with PYTHON=")'
-	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable '.[$*]'
+	@echo "Installing zonefix and its $* libraries into $(VENV) (once)"
+	@test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	@$(BIN)/python -m tools.install $*
 	@touch $@

@@ -11,11 +11,14 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from filelock import FileLock
+
 TOOLSETS = {
     "control-plane": ["kubernetes-server=1.34", "kubernetes-client=1.34", "etcd"],
     "terraform": ["terraform=1.15", "terraform-provider-azurerm=4.74", "terraform-provider-random=3.9"],
     "nginx": ["nginx=1.30"],
     "node": ["nodejs=22"],
+    "shells": ["zsh=5.9", "fish=4"],
     "python3.11": ["python=3.11", "pip"],
     "python3.13": ["python=3.13", "pip"],
 }
@@ -35,12 +38,16 @@ def cached(name: str, recipe: str, build: Callable[[Path], None]) -> Path:
     root = Path(os.environ.get("ZONEFIX_CACHE") or default).absolute()
     folder = root / f"{name}-{hashlib.sha256(recipe.encode()).hexdigest()[:10]}"
     complete = folder / ".complete"
-    if not complete.exists():
-        print(f"Fetching {name} into {folder} (once)", file=sys.stderr)
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
-        build(folder)
-        complete.touch()
+    if complete.exists():
+        return folder
+    root.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{folder}.lock"):  # Two test workers may want it at once.
+        if not complete.exists():
+            print(f"Fetching {name} into {folder} (once)", file=sys.stderr)
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            build(folder)
+            complete.touch()
     return folder
 
 
@@ -59,7 +66,9 @@ async def _install(specs: list[str], prefix: Path) -> None:
     wanted = ", ".join(specs)
     try:
         records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
-        await rattler.install(records, prefix, cache_dir=prefix.parent / "packages", show_progress=False)
+        megabytes = sum(record.size or 0 for record in records) / 1e6
+        print(f"  {wanted}: {len(records)} packages, {megabytes:.0f} MB", file=sys.stderr)
+        await rattler.install(records, prefix, cache_dir=prefix.parent / "packages", show_progress=sys.stderr.isatty())
     except SolverError as error:
         raise UnsupportedPlatformError(f"conda-forge has no build of {wanted} for this platform") from error
     except (GatewayError, InstallerError) as error:

@@ -15,7 +15,9 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        python: ["3.11", "3.13"]
+        include:
+          - {python: "3.11", target: quick}
+          - {python: "3.13", target: test}
     steps:
       - uses: actions/checkout@v4
         with:
@@ -23,4 +25,4 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
-      - run: make test
+      - run: make ${{ matrix.target }}

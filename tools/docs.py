@@ -1,0 +1,15 @@
+"""`make docs`: write each generated page. A generator is a module with a `PAGE` and a `render()` that gives its text."""
+
+from tools import rule_reference
+
+GENERATORS = (rule_reference,)
+
+
+def main() -> None:
+    for generator in GENERATORS:
+        generator.PAGE.write_text(generator.render(), encoding="utf-8", newline="\n")
+        print(f"Wrote {generator.PAGE.name}")
+
+
+if __name__ == "__main__":
+    main()
