@@ -1,4 +1,4 @@
-"""`make docs`: write each generated page. A generator is a module with a `PAGE` and a `render()` that gives its text."""
+"""`make docs`: write each generated page. A generator is a module with a `PAGE`, and a `render()` for its text."""
 
 from tools import rule_reference
 
