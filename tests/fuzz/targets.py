@@ -23,7 +23,7 @@ from zonefix_cli.sources.files.manifests import read_documents
 from zonefix_cli.sources.files.text import decode
 from zonefix_cluster.disks import disk_id
 from zonefix_cluster.repair import change as changes
-from zonefix_cluster.repair.entry import Entry
+from zonefix_cluster.repair.entry import REPAIRS
 from zonefix_core.policy import Endpoint
 from zonefix_core.review import review_of
 from zonefix_core.rule import Mode
@@ -143,10 +143,10 @@ def disks(data):
 
 def journal(data):
     try:
-        entry = read_entry(decode(data, "entry"), "entry")
+        entry = read_entry(decode(data, "entry"), "entry", REPAIRS)
     except CommandError:
         return
-    assert Entry.from_json(json.loads(json.dumps(entry.to_json()))) == entry
+    assert REPAIRS.read(json.loads(json.dumps(REPAIRS.write(entry)))) == entry
     for change in entry.changes:
         for volume in (changes.replacement(change), changes.replacement(change, as_it_was=True)):
             assert volume["spec"]["persistentVolumeReclaimPolicy"] == "Retain"

@@ -15,6 +15,7 @@ from zonefix_cli.render.terminal import counted, note, plain, print_json, styled
 from zonefix_cli.sources import load as source
 from zonefix_cluster import kinds
 from zonefix_cluster.repair.change import Change
+from zonefix_cluster.repair.entry import REPAIRS
 from zonefix_cluster.repair.plan import Action, Plan, Planner, Scope, Status
 from zonefix_cluster.state import claim_namespace, name_of
 from zonefix_core.documents import Json, quote
@@ -63,11 +64,11 @@ def run(
         plans = [planner.repair(found[name]) for name in _choose(names, found, found, namespace)]
     else:
         volumes = Volumes(client)
-        records = Journal(journal, volumes.cluster_id)
+        records = Journal(journal, REPAIRS, volumes.cluster_id)
         session = Session(volumes, records, scope, shell, undo=undo)
         with records.locked() if apply else nullcontext():
             records.read()
-            recorded = {name: change.latest for name, change in records.last_changes().items()}
+            recorded = {name: change.latest for name, change in records.last_records().items()}
             if undo and not recorded:
                 raise CommandError(f"the journal {journal} is empty or missing; name the right one with --journal")
             unfinished = _unfinished(records, names, namespace)
@@ -105,9 +106,9 @@ def _choose(names: list[str], known: dict[str, Json], default: dict[str, Json], 
     return chosen
 
 
-def _unfinished(journal: Journal, names: list[str], namespace: str | None) -> dict[str, Change]:
+def _unfinished(journal: Journal[Change], names: list[str], namespace: str | None) -> dict[str, Change]:
     chosen = {}
-    for name, change in journal.last_changes().items():
+    for name, change in journal.last_records().items():
         if not change.is_open:
             continue
         if (not names or name in names) and namespace in (None, claim_namespace(change.latest)):

@@ -35,7 +35,7 @@ class Ending(NamedTuple):
 
 class Executor:
     def __init__(
-        self, volumes: Volumes, journal: Journal, change: Change, shell: Shell, retreat: Ending | None = None
+        self, volumes: Volumes, journal: Journal[Change], change: Change, shell: Shell, retreat: Ending | None = None
     ) -> None:
         self._volumes, self._journal, self._change, self._shell = volumes, journal, change, shell
         self._retreat = retreat  # Set once the aim is only to leave the volume as it was, if that can still be done.

@@ -1,109 +1,124 @@
-"""The folder that holds a whole copy of each volume from before it is touched."""
+"""The folder that holds each operation's records, with a whole copy of each object from before it is touched."""
 
 import hashlib
 import json
 import os
+import secrets
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
+from typing import Generic
 
 from filelock import FileLock, Timeout
 
 from zonefix_cli.errors import CommandError
 from zonefix_cli.sources.files.manifests import read_documents
 from zonefix_cli.sources.files.text import MIB, FileError, read_text
-from zonefix_cluster.repair.change import Change
-from zonefix_cluster.repair.entry import Entry
-from zonefix_cluster.shapes import InputError
-from zonefix_cluster.state import name_of
+from zonefix_cluster.operations.records import Entry, Format, R, RecordError
 
+DEFAULT_FOLDER = Path("zonefix-journal")
 MAX_ENTRY_BYTES = 32 * MIB
-_LONGEST_STEM = 200  # A volume's name may be longer than a file's.
+_LONGEST_STEM = 200  # An object's name may be longer than a file's.
 
 
 class JournalError(CommandError):
     pass
 
 
-def read_entry(text: str, name: str) -> Entry:
+def new_record_id() -> str:
+    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}-{secrets.token_hex(4)}"
+
+
+def read_entry(text: str, name: str, stored_as: Format[R]) -> Entry[R]:
     try:
         documents = read_documents(text, name)
         if len(documents) != 1:
-            raise InputError("it is empty" if not documents else "it holds more than one document")
-        return Entry.from_json(documents[0].value)
-    except (FileError, InputError) as error:
+            raise RecordError("it is empty" if not documents else "it holds more than one document")
+        return stored_as.read(documents[0].value)
+    except (FileError, RecordError) as error:
         cause = error.cause if isinstance(error, FileError) else error
         advice = "If its volume exists and is Bound, move the file out of the journal; if not, restore the file"
         raise JournalError(f"{name}: not a usable journal entry: {cause}. {advice}") from None
 
 
-class Journal:
-    def __init__(self, folder: Path, identify_cluster: Callable[[], str]) -> None:
+class Journal(Generic[R]):
+    """One operation's records, in one file for each subject. All operations in a folder share its lock."""
+
+    def __init__(self, folder: Path, stored_as: Format[R], identify_cluster: Callable[[], str]) -> None:
         self.folder = folder
+        self._files = folder / stored_as.subfolder
+        self._format = stored_as
         self._cluster = cache(identify_cluster)  # A plan with no journal needs no right to ask.
-        self._entries: dict[str, Entry] = {}
+        self._entries: dict[str, Entry[R]] = {}
 
     def read(self) -> None:
         try:
-            paths = sorted(path for path in self.folder.iterdir() if path.suffix == ".json")
+            paths = sorted(path for path in self._files.iterdir() if path.suffix == ".json")
         except FileNotFoundError:
             return
         except OSError as error:
             raise JournalError(f"can't read the journal {self.folder}: {error.strerror}") from None
         for path in paths:
-            entry = read_entry(read_text(str(path), MAX_ENTRY_BYTES), str(path))
+            entry = read_entry(read_text(str(path), MAX_ENTRY_BYTES), str(path), self._format)
             if entry.cluster != self._cluster():
                 raise JournalError(f"{path} is from another cluster; check the context, or name another --journal")
             if path != self.path(entry.name):
-                raise JournalError(
-                    f"{path} holds volume {entry.name}, so it must be named {self.path(entry.name).name}"
-                )
+                raise JournalError(f"{path} holds {entry.name}, so it must be named {self.path(entry.name).name}")
             self._entries[entry.name] = entry
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         with ExitStack() as stack:
             try:
-                self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-                _sync_folder(self.folder.parent)
+                for folder in (self.folder, self._files):
+                    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+                    _sync_folder(folder.parent)
                 stack.enter_context(FileLock(self.folder / ".lock", timeout=0))
             except Timeout:
-                raise JournalError(f"another repair is using the journal {self.folder}; wait for it to end") from None
+                busy = f"another repair or migration is using the journal {self.folder}"
+                raise JournalError(f"{busy}; wait for it to end") from None
             except OSError as error:
                 raise JournalError(f"can't write the journal {self.folder}: {error.strerror}") from None
             yield
 
-    def last_changes(self) -> dict[str, Change]:
-        return {name: entry.changes[-1] for name, entry in self._entries.items() if entry.changes}
+    def last_records(self) -> dict[str, R]:
+        return {subject: entry.changes[-1] for subject, entry in self._entries.items() if entry.changes}
 
-    def history(self, name: str) -> list[Change]:
-        return self._entries[name].changes if name in self._entries else []
+    def history(self, subject: str) -> list[R]:
+        """Oldest first."""
+        return self._entries[subject].changes if subject in self._entries else []
 
-    def open_change(self, name: str) -> Change | None:
-        return next((each for each in self.history(name)[-1:] if each.is_open), None)
+    def open_record(self, subject: str) -> R | None:
+        history = self.history(subject)
+        return history[-1] if history and history[-1].is_open else None
 
-    def path(self, name: str) -> Path:
-        if len(name) > _LONGEST_STEM:
-            name = f"{name[:_LONGEST_STEM]}_{hashlib.sha256(name.encode()).hexdigest()[:16]}"
-        return self.folder / f"{name}.json"
+    def path(self, subject: str) -> Path:
+        stem = subject.replace("/", "_")  # No Kubernetes name has an underscore.
+        if len(stem) > _LONGEST_STEM:
+            stem = f"{stem[:_LONGEST_STEM]}_{hashlib.sha256(stem.encode()).hexdigest()[:16]}"
+        return self._files / f"{stem}.json"
 
-    def save(self, change: Change) -> None:
+    def save(self, record: R) -> None:
         """On the disk when this returns. A crash leaves the old file or the new one, never a part."""
-        name = name_of(change.original)
-        entry = Entry(self._cluster(), name, [*(each for each in self.history(name) if each.id != change.id), change])
-        path = self.path(name)
+        history = self.history(record.subject)
+        if history and history[-1] == record:
+            return
+        earlier = [each for each in history if each.id != record.id]
+        entry = Entry(self._cluster(), record.subject, [*earlier, record])
+        path = self.path(record.subject)
         draft = path.with_suffix(".draft")
         try:
             with draft.open("w", encoding="ascii") as file:
-                json.dump(entry.to_json(), file, indent=1)
+                json.dump(self._format.write(entry), file, indent=1)
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(path)
-            _sync_folder(self.folder)
+            _sync_folder(self._files)
         except OSError as error:
             raise JournalError(f"can't write the journal {path}: {error.strerror}") from None
-        self._entries[name] = entry
+        self._entries[record.subject] = entry
 
 
 def _sync_folder(folder: Path) -> None:

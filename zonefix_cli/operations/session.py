@@ -21,7 +21,7 @@ from zonefix_core.selectors import volume_terms
 
 
 class Session:
-    def __init__(self, volumes: Volumes, journal: Journal, scope: Scope, shell: Shell, *, undo: bool) -> None:
+    def __init__(self, volumes: Volumes, journal: Journal[Change], scope: Scope, shell: Shell, *, undo: bool) -> None:
         self._volumes, self._journal, self._scope, self._shell, self._undo = volumes, journal, scope, shell, undo
         self._resumed: dict[str, Plan] = {}
         self._stopped_because = ""
@@ -36,7 +36,7 @@ class Session:
 
     def plan(self, planner: Planner, name: str, volume: Json | None) -> Plan:
         resumed = self._resumed.get(name)
-        if change := self._journal.open_change(name):
+        if change := self._journal.open_record(name):
             before, after = (planner.describe(each) for each in (volume_terms(change.original), change.terms))
             plan = (resumed or _cut_short(name, change))._replace(before=before, after=after)
             return plan._replace(reason=f"the volume is ABSENT: {plan.reason}") if volume is None else plan
@@ -69,7 +69,7 @@ class Session:
                     status, reason = carry_out(plan)
                 except CommandError as error:
                     status, reason = Status.FAILED, str(error)
-                    if self._journal.open_change(plan.name):
+                    if self._journal.open_record(plan.name):
                         reason += f". Run the same command again to finish; {self._journal.path(plan.name)} holds it"
                 if status is Status.FAILED:
                     self._stopped_because = f"{plan.name} failed"

@@ -46,6 +46,10 @@ class Change(NamedTuple):
     created_uid: str = ""
 
     @property
+    def subject(self) -> str:
+        return name_of(self.original)
+
+    @property
     def is_open(self) -> bool:
         return self.state not in (State.DONE, State.ABANDONED)
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from zonefix_cluster import kinds
 from zonefix_cluster.disks import Disk, disk_id
 from zonefix_cluster.managers import managed_by
+from zonefix_cluster.operations.steps import Status as Status
 from zonefix_cluster.places import Places
 from zonefix_cluster.repair import obstacles
 from zonefix_cluster.repair.affinity import correct, describe
@@ -27,13 +28,6 @@ class Action(StrEnum):
     EDIT = "edit"
     REPLACE = "replace"
     MANUAL = "manual"
-
-
-class Status(StrEnum):
-    PLANNED = "planned"
-    DONE = "done"
-    SKIPPED = "skipped"
-    FAILED = "failed"
 
 
 class Plan(NamedTuple):

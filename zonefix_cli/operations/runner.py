@@ -1,0 +1,201 @@
+"""Taking one record to its end: look, decide, take one step, and look again."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Generic, TypeVar
+
+from zonefix_cli.errors import CommandError
+from zonefix_cli.operations.api import Api
+from zonefix_cli.operations.interrupts import Interrupts, tell
+from zonefix_cli.operations.journal import JournalError
+from zonefix_cli.sources.cluster.client import ApiError, NoReplyError, Reply, is_transient
+from zonefix_cluster.operations.steps import Ending, Finish, Save, Step, Stop, Wait, Write
+
+R = TypeVar("R")
+Observed = TypeVar("Observed")
+
+RETRY_SECONDS = 60  # How long the API server may keep failing.
+RETRY_SECONDS_WHILE_ABSENT = 600  # Giving up then leaves a workload down, so it is worth outlasting an upgrade.
+_SHORTEST_PAUSE = 0.05
+_LONGEST_PAUSE = 5
+_QUIET_SECONDS = 2  # A shorter wait isn't worth a line.
+_REMINDER_SECONDS = 60
+_MOST_REPEATS = 200  # Of one write. More means that something keeps undoing it.
+
+
+@dataclass(frozen=True)
+class Operation(Generic[R, Observed]):
+    observe: Callable[[R], Observed]  # Only reads and dry runs.
+    next_step: Callable[[R, Observed], Step[R]]
+    save: Callable[[R], None]
+    # A sentence on what the operation may have removed and not yet put back, or "". It is given the last look, if any.
+    # While there is one, the runner tries for longer and defers an interrupt, and any early exit says it first.
+    absent: Callable[[R, Observed | None], str]
+    can_stop: Callable[[R], bool]  # Whether an interrupt may stop it here, rather than let it go on to a better place.
+
+
+class StoppedError(CommandError):
+    """The run ended short of the record's end. The journal lets a later run go on."""
+
+    def __init__(self, cause: str, absent: str, *, interrupted: bool = False) -> None:
+        super().__init__(f"{absent}. The run stopped: {cause}" if absent else cause)
+        self.absent, self.interrupted = absent, interrupted
+
+
+class Runner(Generic[R, Observed]):
+    """For one run of one record."""
+
+    record: R  # As far as it has got.
+
+    def __init__(self, api: Api, operation: Operation[R, Observed], interrupts: Interrupts) -> None:
+        self._api, self._operation, self._interrupts = api, operation, interrupts
+        self._observed: Observed | None = None
+        self._failing_since: float | None = None
+        self._waiting: _Waiting | None = None
+        self._writes: Counter[tuple[str, str]] = Counter()
+
+    def run(self, record: R) -> Ending:
+        """Raises StoppedError."""
+        self.record = record
+        try:
+            while not self._should_stop():
+                if ending := self._try_step():
+                    return ending
+        except KeyboardInterrupt:
+            pass
+        except CommandError as error:
+            raise StoppedError(str(error), self._absent()) from None
+        except Exception:
+            if absent := self._absent():
+                tell(f"zonefix: {absent}")
+            raise
+        raise StoppedError("it was interrupted", self._absent(), interrupted=True)
+
+    def _should_stop(self) -> bool:
+        return self._interrupts.received and self._operation.can_stop(self.record) and not self._absent()
+
+    def _absent(self) -> str:
+        return self._operation.absent(self.record, self._observed)
+
+    def _try_step(self) -> Ending | None:
+        try:
+            self._observed = self._operation.observe(self.record)
+            ending = self._take(self._operation.next_step(self.record, self._observed))
+        except (ApiError, NoReplyError) as error:
+            self._pause_after(error)
+            return None
+        self._failing_since = None
+        return ending
+
+    def _take(self, step: Step[R]) -> Ending | None:
+        match step:
+            case Save():
+                self._save(step)
+            case Write():
+                self._write(step)
+            case Wait():
+                self._wait(step)
+            case Finish():
+                self._save(Save(step.record))
+                return step.ending
+            case Stop():
+                raise CommandError(step.reason)
+        return None
+
+    def _save(self, step: Save[R]) -> None:
+        try:
+            self._operation.save(step.record)
+        except JournalError as error:
+            if step.if_refused is None:
+                raise
+            self.record = step.if_refused(str(error))
+        else:
+            self.record = step.record
+
+    def _write(self, step: Write[R]) -> None:
+        request = step.request
+        reply = self._api.write(request)
+        message = f"{request.method} {request.path}: {reply.message}"
+        if reply.status == 429 and step.if_busy:
+            self._wait(step.if_busy)
+            return
+        if is_transient(reply.status):
+            raise ApiError(reply.status, message)
+        self._writes[request.method, request.path] += 1
+        if self._writes[request.method, request.path] > _MOST_REPEATS:
+            raise CommandError(f"{request.path} does not settle; something else keeps changing it")
+        if reply.ok:
+            if step.doing:
+                tell(f"  {step.doing}")
+            if step.then is not None:
+                self._save(Save(step.then))
+        elif _is_overtaken(reply):
+            time.sleep(_SHORTEST_PAUSE)
+        elif step.if_refused:
+            self._save(Save(step.if_refused(message)))
+        else:
+            raise ApiError(reply.status, message)
+
+    def _wait(self, step: Wait[R]) -> None:
+        if self._waiting is None or self._waiting.what != step.what:
+            self._waiting = _Waiting(step.what)
+        waited = self._waiting.seconds()
+        if step.patience is None or waited < step.patience:
+            self._waiting.report(step.progress)
+            time.sleep(_pause(waited / 5))
+        elif step.if_late is not None:
+            self._waiting = None
+            self._save(Save(step.if_late))
+        else:
+            detail = f" ({step.progress})" if step.progress else ""
+            raise CommandError(f"gave up after {_duration(waited)} of waiting for {step.what}{detail}")
+
+    def _pause_after(self, error: ApiError | NoReplyError) -> None:
+        """Raises the error if asking again would get the same answer, or has for too long."""
+        if isinstance(error, ApiError) and not is_transient(error.status):
+            raise error
+        now, absent = time.monotonic(), self._absent()
+        if self._failing_since is None:
+            self._failing_since = now
+            if absent:
+                tell(f"zonefix: {absent}. Trying for up to {_duration(RETRY_SECONDS_WHILE_ABSENT)}, after: {error}")
+        failing_for = now - self._failing_since
+        if failing_for >= (RETRY_SECONDS_WHILE_ABSENT if absent else RETRY_SECONDS):
+            raise error
+        time.sleep(_pause(failing_for))
+
+
+class _Waiting:
+    """The clock of one wait, and its lines of progress."""
+
+    def __init__(self, what: str) -> None:
+        self.what = what
+        self._since = time.monotonic()
+        self._due = float(_QUIET_SECONDS)
+        self._progress: str | None = None
+
+    def seconds(self) -> float:
+        return time.monotonic() - self._since
+
+    def report(self, progress: str) -> None:
+        waited = self.seconds()
+        if waited >= self._due or self._progress not in (None, progress):
+            detail = f": {progress}" if progress else ""
+            tell(f"  waiting for {self.what} ({_duration(waited)}){detail}")
+            self._due, self._progress = waited + _REMINDER_SECONDS, progress
+
+
+def _is_overtaken(reply: Reply) -> bool:
+    """The object changed between our look and our write. A patch with another object's uid gets a 422."""
+    return reply.status in (404, 409) or "metadata.uid" in reply.message
+
+
+def _pause(seconds: float) -> float:
+    return min(max(seconds, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+
+
+def _duration(seconds: float) -> str:
+    return str(timedelta(seconds=int(seconds)))

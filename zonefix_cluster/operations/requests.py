@@ -1,0 +1,73 @@
+"""Writes to the API server, as values. A patch or a deletion holds only for the object as it was seen."""
+
+from typing import NamedTuple
+
+from zonefix_core.documents import Json, dig
+
+FIELD_MANAGER = "zonefix"
+RECLAIM_POLICY = "persistentVolumeReclaimPolicy"
+
+
+class Request(NamedTuple):
+    method: str
+    path: str
+    body: Json  # For PATCH, a JSON merge patch.
+
+
+class Right(NamedTuple):
+    """Something that RBAC must allow."""
+
+    verb: str
+    resource: str  # Or resource/subresource.
+    group: str = ""
+    namespace: str = ""
+
+
+def collection_path(api_version: str, kind: str, namespace: str = "") -> str:
+    root = f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
+    scope = f"/namespaces/{namespace}" if namespace else ""
+    return f"{root}{scope}/{resource_of(kind)}"
+
+
+def resource_of(kind: str) -> str:
+    """The plural by which the API names a kind. This holds for every kind that zonefix writes."""
+    singular = kind.lower()
+    if singular.endswith("s"):
+        return f"{singular}es"
+    if singular.endswith("y"):
+        return f"{singular[:-1]}ies"
+    return f"{singular}s"
+
+
+def path_of(obj: Json) -> str:
+    return f"{_collection_of(obj)}/{obj['metadata']['name']}"
+
+
+def create(obj: Json) -> Request:
+    return Request("POST", _collection_of(obj), obj)
+
+
+def patch(seen: Json, changes: Json) -> Request:
+    """Conflicts unless the object is still exactly as it was seen."""
+    metadata = {**changes.get("metadata", {}), **_unchanged_since(seen)}
+    return Request("PATCH", path_of(seen), {**changes, "metadata": metadata})
+
+
+def annotate(seen: Json, annotations: dict[str, str | None]) -> Request:
+    """Holds for this very object, whatever else has changed in it. None removes an annotation."""
+    return Request("PATCH", path_of(seen), {"metadata": {"uid": seen["metadata"]["uid"], "annotations": annotations}})
+
+
+def delete(seen: Json) -> Request:
+    """Conflicts unless the object is still exactly as it was seen."""
+    if seen["kind"] == "PersistentVolume" and dig(seen, "spec", RECLAIM_POLICY) != "Retain":
+        raise ValueError("deleting a volume that is not set to Retain would destroy its disk")
+    return Request("DELETE", path_of(seen), {"preconditions": _unchanged_since(seen)})
+
+
+def _collection_of(obj: Json) -> str:
+    return collection_path(obj["apiVersion"], obj["kind"], obj["metadata"].get("namespace", ""))
+
+
+def _unchanged_since(seen: Json) -> Json:
+    return {key: seen["metadata"][key] for key in ("uid", "resourceVersion")}
