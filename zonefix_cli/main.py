@@ -5,29 +5,49 @@ import io
 import os
 import sys
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from zonefix_cli.errors import FAILED, CommandError
 from zonefix_cli.render.terminal import note
 
-COMMANDS = {
-    "explain": "Say why a pod can't start, and what to do.",
-    "scan": "Find the zone risks in a cluster.",
-    "drill": "Say what happens to each workload if a zone fails.",
-    "what-if": "Say what a planned change to the pools would strand.",
-    "report": "Write one page on the zone health of a cluster.",
-    "snapshot": "Print what those commands need of a cluster.",
-    "repair": "Plan and make fixes to existing volumes.",
-    "migrate": "Move a claim to a ZRS disk, or to another zone.",
-    "check": "Run the rules on manifests.",
-    "webhook-config": "Print the webhook configurations.",
-    "policy": "Print the admission policy that merges volumes in the cluster.",
-    "verify": "Prove that the API server reaches the webhook.",
-    "serve": "Run the webhook without Azure.",
-    "rules": "List or explain the rules.",
+JOBS = {
+    "Diagnose a cluster (these only read)": {
+        "explain": "Say why a pod can't start, and what to do.",
+        "scan": "Find the zone risks in a cluster.",
+        "drill": "Say what happens to each workload if a zone fails.",
+        "what-if": "Say what a planned change to the pools would strand.",
+        "report": "Write one page on the zone health of a cluster.",
+        "snapshot": "Print what those commands need of a cluster.",
+    },
+    "Fix existing volumes (these only plan, until you add --apply)": {
+        "repair": "Plan and make fixes to existing volumes.",
+        "migrate": "Move a claim to a ZRS disk, or to another zone.",
+    },
+    "Prevent new problems": {
+        "check": "Run the rules on manifests.",
+        "policy": "Print the admission policy that merges volumes.",
+        "webhook-config": "Print the webhook configurations.",
+        "serve": "Run the webhook without Azure.",
+        "verify": "Prove that the API server reaches the webhook.",
+    },
+    "Get help": {
+        "rules": "List or explain the rules.",
+        "completion": "Print the completion script for bash, zsh or fish.",
+    },
 }
+COMMANDS = {name: summary for commands in JOBS.values() for name, summary in commands.items()}
+COMPLETION_VARIABLE = "_ZONEFIX_COMPLETE"  # Set by a shell's completion script.
+
+
+class _GroupedByJob(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, COMMANDS))
+        for job, commands in JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), summary) for name, summary in commands.items()])
 
 
 def _show_version(wanted: bool) -> None:
@@ -50,7 +70,10 @@ def _root(
 
 
 def build_app(command: str | None) -> typer.Typer:
+    """Every command is listed, but only `command` can be run."""
     app = typer.Typer(
+        cls=_GroupedByJob,
+        epilog="Add --help to a command for its flags and an example.",
         callback=_root,
         add_completion=False,
         no_args_is_help=True,
@@ -59,21 +82,38 @@ def build_app(command: str | None) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     for name, summary in COMMANDS.items():
-        module = f"zonefix_cli.commands.{name.replace('-', '_')}"
-        app.command(name, short_help=summary)(importlib.import_module(module).run if name == command else lambda: None)
+        register = app.command(name, short_help=summary)
+        if name == command:
+            register(importlib.import_module(f"zonefix_cli.commands.{name.replace('-', '_')}").run)
+        else:
+            register(lambda: None)
     return app
+
+
+def _run() -> None:
+    words = sys.argv[1:]
+    if COMPLETION_VARIABLE in os.environ:
+        from typer.completion import completion_init
+
+        completion_init()
+        # Or typer wraps long descriptions, and fish offers each further line as a flag.
+        os.environ["TERMINAL_WIDTH"] = "1000"
+        # The line being completed, as bash passes it, or as zsh and fish do.
+        words = (os.environ.get("COMP_WORDS") or os.environ.get("_TYPER_COMPLETE_ARGS", "")).split()
+    command = next((word for word in words if word in COMMANDS), None)
+    program = "kubectl zonefix" if Path(sys.argv[0]).stem == "kubectl-zonefix" else "zonefix"
+    try:
+        build_app(command)(prog_name=program, complete_var=COMPLETION_VARIABLE)
+    finally:
+        sys.stdout.flush()
 
 
 def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # A narrow code page must not end a report.
-    program = "kubectl zonefix" if Path(sys.argv[0]).stem == "kubectl-zonefix" else "zonefix"
     try:
-        try:
-            build_app(next((word for word in sys.argv[1:] if word in COMMANDS), None))(prog_name=program)
-        finally:
-            sys.stdout.flush()
+        _run()
     except CommandError as error:
         note(f"zonefix: {error}")
     except BrokenPipeError:
@@ -83,14 +123,8 @@ def main() -> NoReturn:
     except OSError as error:
         note(f"zonefix: {error}")
     except Exception as error:
-        note(f"zonefix: internal error, please report it: {type(error).__name__} at {_origin(error)}")
+        from zonefix_cli import fault
+
+        for line in fault.describe(error):
+            note(line)
     sys.exit(FAILED)
-
-
-def _origin(error: Exception) -> str:
-    """Where it was raised. Its message is left out, since that may quote a user's object."""
-    import traceback
-
-    frames = traceback.extract_tb(error.__traceback__)
-    frame = next(each for each in reversed(frames) if "zonefix_" in each.filename)
-    return f"{Path(frame.filename).name}:{frame.lineno}"
