@@ -3,23 +3,29 @@
 import json
 import re
 import ssl
+import threading
 import time
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple, TypeVar
 from urllib.parse import urlencode
 
 import urllib3
 
 from zonefix_cli.errors import CommandError
-from zonefix_core.documents import Json, clip
+from zonefix_cli.sources.cluster.retries import PATIENCE_SECONDS, Retries, is_transient, retry_after
+from zonefix_cli.sources.files.lists import is_list, objects_in
+from zonefix_core.documents import Json, clip, dig
+
+__all__ = ["MERGE_PATCH", "ApiError", "Client", "NoReplyError", "Reply", "is_transient", "network_cause"]
+
+T = TypeVar("T")
 
 MERGE_PATCH = "application/merge-patch+json"
 
 _PAGE_SIZE = 500
-# The API server gives up on a request after 60 s, and its own answer is the more useful one.
-_TIMEOUT = urllib3.Timeout(connect=10, read=70)
-# Only reads are repeated: the caller must decide what a write with no reply means.
-_READ_RETRIES = urllib3.Retry(total=3, connect=0, read=1, other=0, status_forcelist=[429], raise_on_status=False)
+_CONNECT_SECONDS = 10
+_MAX_LISTINGS = 3
+_PIECE_BYTES = 1 << 16
 _WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
 
 
@@ -28,9 +34,9 @@ class NoReplyError(CommandError):
 
 
 class ApiError(CommandError):
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
+    def __init__(self, status: int, message: str, retry_after: float | None = None, *, request: str = "") -> None:
+        super().__init__(f"{request}: {message}" if request else message)
+        self.status, self.message, self.retry_after = status, message, retry_after
 
 
 class Reply(NamedTuple):
@@ -38,6 +44,7 @@ class Reply(NamedTuple):
     body: Json
     warnings: list[str]
     seconds: float
+    retry_after: float | None = None  # The seconds that the server asked us to wait before trying again.
 
     @property
     def ok(self) -> bool:
@@ -55,9 +62,10 @@ class Client:
 
         from zonefix_cli.sources.cluster import login
 
-        self._configuration, self.namespace = login.load(kubeconfig, context)
+        self._configuration, self.namespace, self.context = login.load(kubeconfig, context)
         self.server: str = self._configuration.host.rstrip("/")
         self._pool: urllib3.PoolManager = RESTClientObject(self._configuration).pool_manager
+        self._login_lock = threading.Lock()
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)  # Only if the kubeconfig asks for it.
 
     def send(
@@ -69,39 +77,77 @@ class Client:
         query: Mapping[str, str | int] | None = None,
         content_type: str = "application/json",
     ) -> Reply:
-        """Any answer but a refused login is returned, whatever its status."""
-        headers = {"Accept": "application/json", "Content-Type": content_type, "User-Agent": "zonefix"}
-        headers |= {each["key"]: each["value"].strip() for each in self._configuration.auth_settings().values()}
-        if not all(value.isascii() and value.isprintable() for value in headers.values()):
-            raise CommandError("the login's token has a line break or another stray character; log in again")
-        started = time.perf_counter()
+        """Any answer but a refused login is returned, whatever its status.
+
+        Only reads are repeated: the caller must decide what a write with no reply means.
+        """
+        url = self.server + path + (f"?{urlencode(query)}" if query else "")
         try:
-            response = self._pool.request(
-                method,
-                self.server + path + (f"?{urlencode(query)}" if query else ""),
-                body=None if body is None else json.dumps(body).encode(),
-                headers=headers,
-                timeout=_TIMEOUT,
-                retries=_READ_RETRIES if method == "GET" else False,
-                redirect=False,
-            )
+            if method == "GET":
+                return self._read(url)
+            encoded = None if body is None else json.dumps(body).encode()
+            return self._exchange(method, url, encoded, content_type, PATIENCE_SECONDS, PATIENCE_SECONDS)
         except (urllib3.exceptions.HTTPError, OSError) as error:
             raise NoReplyError(f"no reply from the cluster at {self.server}: {network_cause(error)}") from None
-        seconds = time.perf_counter() - started
+
+    def _read(self, url: str) -> Reply:
+        retries = Retries()
+        while True:
+            try:
+                reply = self._exchange("GET", url, None, "application/json", retries.silence, retries.remaining)
+            except (urllib3.exceptions.ProtocolError, urllib3.exceptions.ReadTimeoutError):
+                if not retries.wait():
+                    raise
+            else:
+                if not is_transient(reply.status) or not retries.wait(reply.status, reply.retry_after):
+                    return reply
+
+    def _headers(self, content_type: str) -> dict[str, str]:
+        headers = {"Accept": "application/json", "Content-Type": content_type, "User-Agent": "zonefix"}
+        with self._login_lock:  # This runs the login plugin again if its token has expired.
+            headers |= {each["key"]: each["value"].strip() for each in self._configuration.auth_settings().values()}
+        if not all(value.isascii() and value.isprintable() for value in headers.values()):
+            raise CommandError("the login's token has a line break or another stray character; log in again")
+        return headers
+
+    def _exchange(
+        self, method: str, url: str, body: bytes | None, content_type: str, silence: float, patience: float
+    ) -> Reply:
+        """One request, given up after `silence` seconds with no byte, or `patience` seconds in all."""
+        headers = self._headers(content_type)
+        started = time.perf_counter()
+        response = self._pool.request(
+            method,
+            url,
+            body=body,
+            headers=headers,
+            timeout=urllib3.Timeout(connect=_CONNECT_SECONDS, read=silence, total=patience),
+            retries=False,
+            redirect=False,
+            preload_content=False,
+        )
+        data = b"".join(_pieces(response, silence, started + patience))
+        return self._reply(response, data, time.perf_counter() - started)
+
+    def _reply(self, response: urllib3.BaseHTTPResponse, data: bytes, seconds: float) -> Reply:
         if response.status == 401:
             raise ApiError(401, f"the cluster at {self.server} refused the login, which may have expired; log in again")
         try:
-            reply = json.loads(response.data)
-        except ValueError:
+            reply = json.loads(data)
+        except (ValueError, RecursionError):
             reply = None
         if not isinstance(reply, dict):
             if response.status < 300:
-                raise NoReplyError(f"{self.server} did not answer as a Kubernetes API server does")
+                raise self._not_an_api_server()
             reply = {}
         if response.status == 403 and 'User "system:anonymous"' in str(reply.get("message")):
             raise ApiError(401, f"the kubeconfig has no credentials for the cluster at {self.server}; log in again")
         quoted = _WARNING.findall(response.headers.get("Warning", ""))
-        return Reply(response.status, reply, [re.sub(r"\\(.)", r"\1", each) for each in quoted], seconds)
+        warnings = [re.sub(r"\\(.)", r"\1", each) for each in quoted]
+        return Reply(response.status, reply, warnings, seconds, retry_after(response.headers.get("Retry-After")))
+
+    def _not_an_api_server(self) -> NoReplyError:
+        return NoReplyError(f"{self.server} did not answer as a Kubernetes API server does")
 
     def request(
         self,
@@ -114,7 +160,7 @@ class Client:
     ) -> Json:
         reply = self.send(method, path, body, query=query, content_type=content_type)
         if not reply.ok:
-            raise ApiError(reply.status, f"{method} {path}: {reply.message}")
+            raise ApiError(reply.status, reply.message, reply.retry_after, request=f"{method} {path}")
         return reply.body
 
     def find(self, path: str) -> Json | None:
@@ -126,23 +172,48 @@ class Client:
                 return None
             raise
 
-    def items(self, path: str, query: Mapping[str, str] | None = None) -> Iterator[Json]:
-        """Every object of a collection, read a page at a time, each with its kind and API version."""
+    def items(self, path: str, query: Mapping[str, str] | None = None) -> list[Json]:
+        """Every object of a collection, each with its kind and API version."""
+        return self.collect(path, query, list)
+
+    def collect(self, path: str, query: Mapping[str, str] | None, gather: Callable[[Iterator[Json]], T]) -> T:
+        """What `gather` makes of a collection's objects, which come a page at a time.
+
+        If the list expires between pages, `gather` is called anew, so that no object deleted meanwhile is kept.
+        """
+        for _ in range(_MAX_LISTINGS - 1):
+            try:
+                return gather(self._paged(path, query))
+            except ApiError as error:
+                if error.status != 410:
+                    raise
+        return gather(self._paged(path, query))
+
+    def _paged(self, path: str, query: Mapping[str, str] | None) -> Iterator[Json]:
         paging: dict[str, str | int] = {"limit": _PAGE_SIZE, **(query or {})}
         while True:
             page = self.request("GET", path, query=paging)
-            if "items" not in page:
-                raise NoReplyError(f"{self.server} did not answer as a Kubernetes API server does")
-            for item in page["items"] or ():
-                yield {"apiVersion": page["apiVersion"], "kind": page["kind"].removesuffix("List"), **item}
-            if not (token := page["metadata"].get("continue")):
+            token = dig(page, "metadata", "continue")
+            if not is_list(page) or (token and token == paging.get("continue")):
+                raise self._not_an_api_server()
+            for _, item in objects_in(page):
+                yield item
+            if not token:
                 return
             paging["continue"] = token
 
 
-def is_transient(status: int) -> bool:
-    """Whether the server failed or was busy, so that asking again may get another answer."""
-    return status >= 500 or status == 429
+def _pieces(response: urllib3.BaseHTTPResponse, silence: float, deadline: float) -> Iterator[bytes]:
+    """A reply's body. The socket's time-out alone would let a server that trickles hold us for ever."""
+    while (remaining := deadline - time.perf_counter()) > 0:
+        if sock := getattr(response.connection, "sock", None):
+            sock.settimeout(min(silence, remaining))
+        if not (piece := response.read1(_PIECE_BYTES)):
+            response.release_conn()
+            return
+        yield piece
+    response.close()
+    raise TimeoutError("timed out")
 
 
 def network_cause(error: BaseException) -> str:

@@ -5,18 +5,25 @@ import logging
 import os
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from kubernetes import client, config
 from kubernetes.config.kube_config import ConfigNode, KubeConfigLoader
 
 from zonefix_cli.errors import CommandError
-from zonefix_cli.sources.files.manifests import read_documents
+from zonefix_cli.sources.files.json_reader import looks_like_json, read_json
 from zonefix_cli.sources.files.text import MIB, read_text
+from zonefix_cli.sources.files.yaml_reader import read_yaml
 from zonefix_core.documents import Json
 
 _MAX_BYTES = 32 * MIB
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+
+
+class Login(NamedTuple):
+    configuration: Any  # The official client's.
+    namespace: str
+    context: str  # Empty inside a pod.
 
 
 class _Terminal(io.StringIO):
@@ -48,6 +55,13 @@ class _Loader(KubeConfigLoader):  # type: ignore[misc]
         raise CommandError(f"the login plugin {plugin} failed ({cause}); log in again, for instance with az login")
 
 
+def _first_document(path: str) -> Any:
+    text = read_text(path, _MAX_BYTES)
+    # Not split, so that files which were joined lead to the same cluster as with kubectl.
+    documents = read_json(text, path) if looks_like_json(text) else read_yaml(text, path, split_joined=False)
+    return next((value for value, _ in documents), {})
+
+
 def _merged(paths: list[str]) -> Any:
     """The files as one, or None if they are all missing or empty. The first to set something wins.
 
@@ -55,19 +69,18 @@ def _merged(paths: list[str]) -> Any:
     """
     merged: Json = {"clusters": [], "contexts": [], "users": []}
     for path in filter(os.path.exists, paths):
-        for document in read_documents(read_text(path, _MAX_BYTES), path)[:1]:
-            if current := document.value.get("current-context"):
-                merged.setdefault("current-context", current)
-            for section in ("clusters", "contexts", "users"):
-                known = {each["name"] for each in merged[section]}
-                # Each entry keeps its file's path, which its relative paths start from.
-                entries = document.value.get(section) or ()
-                merged[section] += [ConfigNode(section, each, path) for each in entries if each["name"] not in known]
+        document = _first_document(path)
+        if current := document.get("current-context"):
+            merged.setdefault("current-context", current)
+        for section in ("clusters", "contexts", "users"):
+            known = {each["name"] for each in merged[section]}
+            # Each entry keeps its file's path, which its relative paths start from.
+            entries = document.get(section) or ()
+            merged[section] += [ConfigNode(section, each, path) for each in entries if each["name"] not in known]
     return ConfigNode("kubeconfig", merged) if merged["contexts"] else None
 
 
-def load(kubeconfig: str | None, context: str | None) -> tuple[Any, str]:
-    """The client's configuration, and the context's namespace."""
+def load(kubeconfig: str | None, context: str | None) -> Login:
     configuration = client.Configuration()
     paths = kubeconfig or os.environ.get("KUBECONFIG") or str(Path.home() / ".kube" / "config")
     try:
@@ -75,10 +88,11 @@ def load(kubeconfig: str | None, context: str | None) -> tuple[Any, str]:
             if kubeconfig or context or "KUBERNETES_SERVICE_HOST" not in os.environ:
                 raise CommandError(f"no kubeconfig at {paths}; pass --kubeconfig, or run az aks get-credentials")
             config.load_incluster_config(configuration)
-            return configuration, _POD_NAMESPACE.read_text().strip()
+            return Login(configuration, _POD_NAMESPACE.read_text().strip(), "")
         loader = _Loader(merged, active_context=context, config_base_path=None)
         loader.load_and_set(configuration)
-        return configuration, loader.current_context["context"].get("namespace") or "default"
+        chosen = loader.current_context
+        return Login(configuration, chosen["context"].get("namespace") or "default", str(chosen["name"]))
     except (config.ConfigException, OSError) as error:
         raise CommandError(f"{paths}: can't use this kubeconfig: {error}") from None
     except (AttributeError, LookupError, TypeError, ValueError):

@@ -1,6 +1,6 @@
 """A user's file as text, however it was saved."""
 
-import codecs
+import json
 import sys
 from pathlib import Path
 
@@ -8,15 +8,11 @@ from zonefix_cli.errors import CommandError
 
 STDIN = "-"
 MIB = 1024 * 1024
+PACKED = "it is compressed, or an archive; unpack it first"
 
-# UTF-32 first, since its little-endian mark begins with that of UTF-16.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+# How the output of gzip, zip, bzip2, xz and zstd begins.
+_COMPRESSED = (b"\x1f\x8b", b"PK\x03\x04", b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
+_TAR_MARK, _TAR_MARK_OFFSET = (b"ustar\0", b"ustar  \0"), 257
 
 
 class FileError(CommandError):
@@ -46,13 +42,13 @@ def read_text(path: str, max_bytes: int) -> str:
         raise FileError(name, None, "can't be read, or was given twice") from None
     if max(size, len(data)) > max_bytes:
         raise FileError(name, None, f"larger than the limit of {max_bytes // MIB:,} MiB")
+    if data.startswith(_COMPRESSED) or data.startswith(_TAR_MARK, _TAR_MARK_OFFSET):
+        raise FileError(name, None, PACKED)
     return decode(data, name)
 
 
 def decode(data: bytes | bytearray, name: str) -> str:
-    encoding = next((encoding for mark, encoding in _MARKS if data.startswith(mark)), "utf-8")
-    if encoding == "utf-8" and 0 in data[:2]:  # UTF-16 with no mark: its first character is ASCII.
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+    encoding = json.detect_encoding(data)
     try:
         return data.decode(encoding)
     except UnicodeDecodeError as error:

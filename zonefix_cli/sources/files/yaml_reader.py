@@ -56,11 +56,16 @@ class _RefusalError(Exception):
     pass
 
 
-def read_yaml(text: str, name: str, lines: Lines | None = None) -> Iterator[tuple[Any, int]]:
-    """Each document that isn't empty, with its first line. Fills `lines`, if given."""
+def read_yaml(
+    text: str, name: str, lines: Lines | None = None, *, split_joined: bool = True
+) -> Iterator[tuple[Any, int]]:
+    """Each document that isn't empty, with its first line. Fills `lines`, if given.
+
+    Of objects that were joined with no `---`, kubectl sees only the last. With `split_joined`, each is a document.
+    """
     # Joined files keep their byte-order marks. kubectl splits on "---#" too, and ends every line.
     text = re.sub(r"(?m)^---#", "--- #", text.replace("\n\ufeff", "\n")) + ("" if text.endswith("\n") else "\n")
-    builder = _Builder(lines, min(_ALIAS_ALLOWANCE + _ALIAS_FACTOR * len(text), _ALIAS_CEILING))
+    builder = _Builder(lines, min(_ALIAS_ALLOWANCE + _ALIAS_FACTOR * len(text), _ALIAS_CEILING), split_joined)
     try:
         yield from builder.documents(text)
     except _RefusalError as error:
@@ -89,10 +94,11 @@ def _explained(text: str, name: str, line: int, cause: str) -> FileError:
 
 
 class _Builder:
-    def __init__(self, lines: Lines | None, alias_budget: int) -> None:
+    def __init__(self, lines: Lines | None, alias_budget: int, split_joined: bool) -> None:
         self.line = 1
         self._lines = lines
         self._alias_budget = alias_budget
+        self._split_joined = split_joined
         self._anchors: dict[str, _Node] = {}
         self._open: list[_Open] = []
 
@@ -103,16 +109,18 @@ class _Builder:
             line = self.line = event.start_mark.line + 1
             if kind is yaml.ScalarEvent:
                 node, anchor = _Node(self._scalar(event), _VALUE_WEIGHT + len(event.value), 0), event.anchor
+                if len(self._open) == 1 and self._split_joined and _begins_another_object(self._open[0], node.value):
+                    done = self._close()
+                    yield done.value, done.line
+                    self._open.append(_Open({}, None, line))
             elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
                 if len(self._open) >= MAX_DEPTH:
                     raise _RefusalError(TOO_DEEP)
                 self._open.append(_Open({} if kind is yaml.MappingStartEvent else [], event.anchor, line))
                 continue
             elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
-                done = self._open.pop()
+                done = self._close()
                 node, anchor, line = _Node(done.value, done.weight, done.height + 1), done.anchor, done.line
-                if self._lines is not None and done.lines:
-                    self._lines[id(done.value)] = done.lines
             elif kind is yaml.AliasEvent:
                 node, anchor = self._alias(event.anchor), None
             else:
@@ -124,6 +132,12 @@ class _Builder:
                 self._add(self._open[-1], node, line)
             elif node.value is not None:
                 yield node.value, line
+
+    def _close(self) -> _Open:
+        done = self._open.pop()
+        if self._lines is not None and done.lines:
+            self._lines[id(done.value)] = done.lines
+        return done
 
     def _scalar(self, event: Any) -> Any:
         if event.tag == _TAG + "binary":
@@ -174,6 +188,15 @@ class _Builder:
             parent.value.update(source)
             if source and self._lines is not None:
                 parent.lines.update(self._lines[id(source)])
+
+
+def _begins_another_object(document: _Open, key: Any) -> bool:
+    """Whether a key that objects begin with comes again, at the top of a document that already holds one."""
+    fields = document.value
+    if type(fields) is not dict or document.key is not _NO_KEY or key not in fields:
+        return False
+    holds_object = "items" in fields or ("kind" in fields and "metadata" in fields)
+    return holds_object and key in ("apiVersion", "kind", "items", next(iter(fields)))
 
 
 def _key(value: Any) -> Any:

@@ -4,6 +4,7 @@ import json
 import subprocess
 
 import pytest
+import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -90,3 +91,22 @@ def test_text_stays_text(spec):
     printed = HEADER + to_yaml([{"spec": spec}])
     assert by_kubectl(printed) == spec
     assert read_documents(printed, "sample")[0].value["spec"] == spec
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        "apiVersion: v1\nitems:\n- {kind: Pod}\nkind: List\nmetadata: {}\n",
+        "apiVersion: v1\nitems:\n- {kind: Pod}\n",
+        "kind: Pod\nmetadata: {name: a}\napiVersion: v1\n",
+    ],
+)
+def test_objects_joined_with_no_separator_are_all_read(first):
+    documents = read_documents(first + HEADER + first, "joined")
+    assert [each.value for each in documents] == [yaml.safe_load(text) for text in (first, HEADER, first)]
+    assert documents[1].line_of(("kind",)) == first.count("\n") + 2
+
+
+def test_a_key_that_is_merely_repeated_splits_nothing():
+    (document,) = read_documents("kind: A\n" + HEADER + "spec: 1\nspec: 2\n", "sample")
+    assert (document.value["kind"], document.value["spec"]) == ("Sample", 2)
