@@ -1,6 +1,6 @@
 from tests.reviews import TOKEN, body_of
 from tests.shipping.conftest import checkout  # noqa: F401
-from tests.shipping.test_function_app import ZRS, published, request, run_worker  # noqa: F401
+from tests.shipping.test_function_app import ZRS, published, request, run_worker, used_checkout  # noqa: F401
 
 
 def test_under_microsoft_s_worker_with_terraform_s_settings_events_join_the_host_s_request(

@@ -4,9 +4,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from pathspec import GitIgnoreSpec
 
 from tests.reviews import MERGED, TOKEN, body_of, patched
+from tests.shipping.core_tools import is_published, published_files
 from tests.shipping.offline_pip import new_environment, pip
 from tools import prepare
 from tools.processes import isolated_environment
@@ -14,29 +14,44 @@ from zonefix_core.samples import pod, split_terms, volume
 from zonefix_core.selectors import volume_terms
 
 CLUTTER = [
+    ".env",
+    ".git/config",
+    ".python_packages/lib/site-packages/pydantic/__init__.py",
     ".venv/lib/site.py",
     ".venv-3.13/lib/site.py",
-    ".git/config",
+    "certs/tls.key",
+    "cluster snapshot.json",
     "infra/terraform.tfstate",
-    "terraform.tfstate.backup",
     "local.settings.json",
+    "notes/host.json",
+    "scratch.py",
+    "terraform.tfstate",
+    "terraform.tfstate.backup",
     "webhooks.yaml",
     "zonefix-journal/data.json",
-    "zonefix_core/__pycache__/zones.pyc",
+    "zonefix_core/__pycache__/zones.cpython-313.pyc",
+    "zonefix_core/rules/kubeconfig",
+    "zonefix_core_old/zones.py",
+    "zonefix_function/.env",
+    "zonefix_function/.venv/lib/site.py",
 ]
 ZRS = volume(split_terms())
 
 
 @pytest.fixture(scope="module")
-def published(checkout, tmp_path_factory):
+def used_checkout(checkout):
     for name in CLUTTER:
         (checkout / name).parent.mkdir(parents=True, exist_ok=True)
         (checkout / name).touch()
-    ignored = GitIgnoreSpec.from_lines((checkout / ".funcignore").read_text().splitlines())
+    return checkout
+
+
+@pytest.fixture(scope="module")
+def published(used_checkout, tmp_path_factory):
     app = tmp_path_factory.mktemp("published")
-    for name in ignored.match_tree_files(checkout, negate=True):
+    for name in published_files(used_checkout):
         (app / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(checkout / name, app / name)
+        shutil.copy(used_checkout / name, app / name)
     return app
 
 
@@ -68,10 +83,31 @@ def request(function, body=b"", token=TOKEN):
     return {"function": function, "body": body.decode(), "params": {"token": token} if token else {}}
 
 
-def test_only_the_function_is_published(published):
-    top = {"function_app.py", "host.json", "requirements.txt", "zonefix_core", "zonefix_function"}
-    assert {path.name for path in published.iterdir()} == top
-    assert not list(published.glob("zonefix_cluster")) + list(published.rglob("*.pyc"))
+@pytest.mark.parametrize(
+    ("funcignore", "path", "expected"),
+    [
+        (".venv*", ".venv/site.py", True),
+        (".venv*", ".venv-3.13/site.py", False),
+        ("*.key", "certs/tls.key", True),
+        ("*.key", "tls.key", False),
+        ("test", "tests/a.py", True),
+        ("test", "test-data/a.py", False),
+        ("!a.py\r\n**\r\n", "a.py", True),
+    ],
+)
+def test_the_rules_used_here_are_those_of_core_tools_and_not_of_git(funcignore, path, expected):
+    assert is_published(funcignore, path) == expected
+
+
+@pytest.mark.parametrize("word_boundary", [True, False])
+def test_all_of_the_function_is_published_and_nothing_else(used_checkout, word_boundary):
+    modules = [*prepare.ROOT.glob("zonefix_core/**/*.py"), *prepare.ROOT.glob("zonefix_function/**/*.py")]
+    app = {"function_app.py", "host.json", "requirements.txt"}
+    app.update(path.relative_to(prepare.ROOT).as_posix() for path in modules)
+    assert published_files(used_checkout, word_boundary) == app
+
+
+def test_routes_have_no_prefix(published):
     assert json.loads((published / "host.json").read_text())["extensions"]["http"]["routePrefix"] == ""
 
 
