@@ -8,7 +8,7 @@ import json
 import logging
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
 
@@ -20,7 +20,7 @@ from opentelemetry.context import get_current
 from opentelemetry.sdk._logs import ReadableLogRecord
 from opentelemetry.sdk._logs.export import LogRecordExportResult
 from opentelemetry.sdk.metrics import MeterProvider
-from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
+from opentelemetry.sdk.metrics.export import MetricExportResult, PeriodicExportingMetricReader
 from opentelemetry.sdk.resources import Resource
 
 from zonefix_function.reports import DECISION_EVENT, Decision, Fault, Report, Review
@@ -92,16 +92,30 @@ def _is_receipt(body: str) -> bool:
     return isinstance(receipt, dict) and receipt.get("itemsAccepted") == 1
 
 
+class _WatchedMetrics(AzureMonitorMetricExporter):
+    """Metrics leave from a thread of the library's, which ignores the result."""
+
+    def __init__(self, on_lost: Callable[[], None], **options: Any) -> None:
+        super().__init__(**options)
+        self._on_lost = on_lost
+
+    def export(self, *arguments: Any, **options: Any) -> MetricExportResult:
+        result = super().export(*arguments, **options)
+        if result is not MetricExportResult.SUCCESS:
+            self._on_lost()
+        return result
+
+
 class Exporter:
     """The webhook's reports. Only the telemetry thread runs this."""
 
-    def __init__(self, connection_string: str) -> None:
+    def __init__(self, connection_string: str, on_lost_metrics: Callable[[], None]) -> None:
         _quieten_library(logging.WARNING)  # At INFO, the worker's level, it logs several lines for every batch.
         options = _options(connection_string)
         # The same role as the host's requests, so that the portal shows one app.
         self._resource = Resource({"service.name": os.environ.get("WEBSITE_SITE_NAME") or "zonefix"})
         self._records = AzureMonitorLogExporter(**options)
-        reader = PeriodicExportingMetricReader(AzureMonitorMetricExporter(**options))
+        reader = PeriodicExportingMetricReader(_WatchedMetrics(on_lost_metrics, **options))
         self._metrics = MeterProvider([reader], self._resource, shutdown_on_exit=False)
         meter = self._metrics.get_meter("zonefix")
         self._decisions = meter.create_counter("zonefix.decisions")

@@ -49,10 +49,12 @@ class Webhook:
         self.telemetry = telemetry.start(environment.get(CONNECTION_STRING, "").strip())
 
     def health(self) -> Reply:
+        self.telemetry.log_failures()
         return HEALTHY if self.settings else self._bad_settings()
 
     def turn_away(self, endpoint: Endpoint, token: str, size: int) -> Reply | None:
         """The reply to a request that isn't worth reading, if this is one."""
+        self.telemetry.log_failures()
         if self.settings is None:
             reply = self._bad_settings()
         elif not _is_accepted(token, self.settings.tokens):

@@ -1,7 +1,8 @@
 """What the handlers report.
 
 A review only adds to a queue. A thread does the rest, from importing the exporter to sending, so that
-nothing about telemetry can hold up or fail a review.
+nothing about telemetry can hold up or fail a review. The Functions host drops a log line that belongs to no
+invocation, so the thread keeps its failures for the next call to log.
 """
 
 import atexit
@@ -16,10 +17,12 @@ from collections.abc import Callable, Mapping
 from contextvars import copy_context
 
 from zonefix_function.reports import Decision, Fault, Report, Review
+from zonefix_function.settings import CONNECTION_STRING
 
 log = logging.getLogger("zonefix")
 
 _MOST_QUEUED = 50_000  # A review and its decision are two.
+_MOST_FAILURES = 20  # Those that wait to be logged.
 _BATCH = 500
 _POLL_SECONDS = 0.5
 _PATIENCE_SECONDS = 5  # How long `close` waits for the next batch to leave.
@@ -43,6 +46,9 @@ class Telemetry:
     def fault(self, type_name: str, stack: str) -> None:
         """Our own code raised."""
 
+    def log_failures(self) -> None:
+        """Log, from the caller's thread, what has gone wrong with sending since the last call."""
+
     def close(self) -> None:
         """Send what is still queued."""
 
@@ -50,6 +56,7 @@ class Telemetry:
 class _Queued(Telemetry):
     def __init__(self, connection_string: str) -> None:
         self._queue: deque[Report] = deque(maxlen=_MOST_QUEUED)  # When it is full, the oldest go.
+        self._failures: deque[tuple[int, str]] = deque(maxlen=_MOST_FAILURES)
         self._closing = threading.Event()
         self._progress = 0
         self._sender = threading.Thread(
@@ -67,6 +74,10 @@ class _Queued(Telemetry):
     def fault(self, type_name: str, stack: str) -> None:
         self._queue.append(Fault(type_name, stack, time.time_ns(), copy_context()))
 
+    def log_failures(self) -> None:
+        while self._failures:
+            log.log(*self._failures.popleft())
+
     def close(self) -> None:
         if self._closing.is_set():
             return
@@ -75,15 +86,19 @@ class _Queued(Telemetry):
         while self._sender.is_alive() and seen != self._progress:
             seen = self._progress
             self._sender.join(_PATIENCE_SECONDS)
+        self.log_failures()
+
+    def _keep_failure(self, line: str, level: int = logging.ERROR) -> None:
+        self._failures.append((level, line))
 
     def _send_all(self, connection_string: str) -> None:
         try:
             from zonefix_function.azure_monitor import Exporter
 
-            exporter = Exporter(connection_string)
+            exporter = Exporter(connection_string, on_lost_metrics=lambda: self._keep_failure("telemetry lost metrics"))
         except Exception as error:
             # The library's message may quote the connection string.
-            log.error("telemetry is off (%s); check APPLICATIONINSIGHTS_CONNECTION_STRING", type(error).__name__)
+            self._keep_failure(f"telemetry is off ({type(error).__name__}); check {CONNECTION_STRING}")
             self._queue = deque(maxlen=0)
             return
         self._progress += 1  # The import is progress too.
@@ -95,12 +110,12 @@ class _Queued(Telemetry):
                     exporter.send(batch)
                     self._progress += 1
                 except Exception as error:
-                    log.error("telemetry lost %d reports (%s)", len(batch), type(error).__name__)
+                    self._keep_failure(f"telemetry lost {len(batch)} reports ({type(error).__name__})")
         exporter.close()
 
     def _take_batch(self) -> list[Report]:
         if len(self._queue) == _MOST_QUEUED:
-            log.warning("telemetry can't keep up, so its oldest reports are being dropped")
+            self._keep_failure("telemetry can't keep up, so its oldest reports are being dropped", logging.WARNING)
         return [self._queue.popleft() for _ in range(min(len(self._queue), _BATCH))]
 
 

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from collections import Counter
 
 import pytest
@@ -145,6 +146,7 @@ def test_a_hung_endpoint_costs_bounded_memory_and_does_not_prevent_stopping(inge
     wait_for(lambda: ingestion.rows("customMetrics"), "the last export")
 
     assert [int(row["dimensions"]["uid"]) for row in ingestion.rows("customEvents")] == [0, *range(90, 100)]
+    webhook.health()
     assert "oldest reports are being dropped" in caplog.text
 
 
@@ -154,6 +156,25 @@ def test_a_passing_failure_loses_nothing(ingestion):
     mutate(webhook)
     webhook.telemetry.close()
     assert (ingestion.mishaps, len(ingestion.rows("customEvents"))) == ([], 1)
+
+
+@pytest.mark.parametrize("next_call", [mutate, Webhook.health])
+@pytest.mark.parametrize("said", ["reports (ConnectionError)", "telemetry lost metrics", "telemetry is off"])
+def test_failures_are_logged_by_the_next_call_since_the_host_drops_a_thread_s_lines(
+    ingestion, caplog, monkeypatch, next_call, said
+):
+    monkeypatch.setenv("OTEL_METRIC_EXPORT_INTERVAL", "50")
+    ingestion.mishaps = [400] * 10_000
+    webhook = Webhook({CONNECTION_STRING: "bad"} if said == "telemetry is off" else ingestion.settings)
+    mutate(webhook)
+
+    def is_logged():
+        next_call(webhook)
+        return said in caplog.text
+
+    wait_for(is_logged, said)
+    webhook.telemetry.close()
+    assert {each.thread for each in caplog.records if each.name == "zonefix"} == {threading.get_ident()}
 
 
 def test_a_dead_endpoint_fails_no_review():
