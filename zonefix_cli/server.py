@@ -1,7 +1,11 @@
 """The bridge from uvicorn to the handlers. It does what the Functions host does: routing, and little else."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, MutableMapping
 from typing import Any
+
+import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from zonefix_core.policy import Endpoint
 from zonefix_core.review import MAX_BYTES
@@ -11,9 +15,59 @@ Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 
+# Longer than the 90 s for which the API server keeps an idle connection. If we closed first, a review
+# sent at that moment would be lost.
+IDLE_SECONDS = 120
+REQUEST_SECONDS = 30  # The longest that an API server can be told to wait for a webhook.
+
 _NOT_FOUND = Reply(404, b"not found\n")
 _WRONG_METHOD = Reply(405, b"method not allowed\n")
 _ENDPOINTS = {endpoint.value: endpoint for endpoint in Endpoint}
+
+
+def configure(webhook: Webhook, tls_cert: str | None, tls_key: str | None) -> uvicorn.Config:
+    return uvicorn.Config(
+        App(webhook),
+        http=_BoundedConnection,
+        ssl_certfile=tls_cert,
+        ssl_keyfile=tls_key,
+        access_log=False,  # The path holds the token.
+        log_level="error",
+        ws="none",
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=IDLE_SECONDS,
+        timeout_graceful_shutdown=5,
+    )
+
+
+class _BoundedConnection(HttpToolsProtocol):
+    """A connection that always has a time limit.
+
+    uvicorn's own limit starts only after a reply, and ends at the next byte, so a caller that sends nothing,
+    or half a request, could stay for ever.
+    """
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._cut_off = self.loop.call_later(IDLE_SECONDS, transport.abort)
+
+    def on_message_begin(self) -> None:
+        super().on_message_begin()
+        self._cut_off_in(REQUEST_SECONDS)
+
+    def on_message_complete(self) -> None:
+        super().on_message_complete()
+        self._cut_off_in(IDLE_SECONDS)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._cut_off.cancel()
+        super().connection_lost(exc)
+
+    def _cut_off_in(self, seconds: float) -> None:
+        self._cut_off.cancel()
+        # `close` would wait for a caller that has stopped reading.
+        self._cut_off = self.loop.call_later(seconds, self.transport.abort)
 
 
 class App:

@@ -12,13 +12,9 @@ import uvicorn
 from zonefix_cli.errors import CommandError
 from zonefix_cli.options import from_environment
 from zonefix_cli.render.terminal import note
-from zonefix_cli.server import App
+from zonefix_cli.server import configure
 from zonefix_function.handlers import Webhook
 from zonefix_function.settings import TOKENS, read_settings
-
-# Longer than the 90 s for which the API server keeps an idle connection. If we closed first, a review
-# sent at that moment would be lost.
-_KEEP_ALIVE_SECONDS = 120
 
 
 def run(
@@ -31,6 +27,12 @@ def run(
 
     It reads the same settings from the environment: DRY_RUN, ZONEFIX_RULES, ZONEFIX_TOKENS and
     APPLICATIONINSIGHTS_CONNECTION_STRING. An API server only calls HTTPS.
+
+    A connection is closed after 2 minutes of silence, or when a request takes over 30 seconds to arrive.
+
+    \b
+    Example:
+      zonefix serve --port 8443 --tls-cert tls.crt --tls-key tls.key
     """
     settings = from_environment(read_settings)
     if bool(tls_cert) != bool(tls_key):
@@ -40,19 +42,9 @@ def run(
     listener = _listen(host, port)
 
     logging.basicConfig(format="%(message)s")
-    config = uvicorn.Config(
-        App(Webhook(os.environ, _write_log)),
-        ssl_certfile=tls_cert,
-        ssl_keyfile=tls_key,
-        access_log=False,  # The path holds the token.
-        log_level="error",
-        ws="none",
-        proxy_headers=False,
-        server_header=False,
-        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-        timeout_graceful_shutdown=5,
-    )
-    address = f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    config = configure(Webhook(os.environ, _write_log), tls_cert, tls_key)
+    url_host = f"[{host}]" if ":" in host else host
+    address = f"{url_host}:{listener.getsockname()[1]}"
     access = "a token is required" if settings.tokens else f"open to all, since {TOKENS} is not set"
     rehearsal = "; DRY_RUN is on" if settings.policy.dry_run else ""
     note(f"zonefix is serving on {'https' if tls_cert else 'http'}://{address} ({access}{rehearsal})")
