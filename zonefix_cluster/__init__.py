@@ -1,1 +1,10 @@
-"""A whole cluster in memory, and what follows from it. The Function never imports this."""
+"""What follows from a whole cluster. Like the core, it has no I/O, clock, environment or logging.
+
+Facts come first and words last. Each layer uses only those before it:
+
+- `snapshot` holds the objects, typed and cut down, and knows what wasn't read.
+- `scheduling` says where a pod fits, in a state that can be forked and changed.
+- `volumes` judges a volume.
+- `findings` has the types of every answer: a finding, and a remedy with its commands and changes.
+- `explain`, `scan`, `simulate`, `repair` and `migrate` ask those layers, and put the answers into sentences.
+"""

@@ -1,7 +1,7 @@
 """The kinds that the commands read, and how each object is cut down as it comes in."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from zonefix_cluster import fields
 from zonefix_cluster.managers import managed_by, manifest_is_merged
@@ -129,3 +129,10 @@ WORKLOADS = (
 PLACEMENT = (POD, *WORKLOADS, CLAIM, VOLUME, STORAGE_CLASS, NODE, NAMESPACE, NODE_POOL, DEFINITION)
 ALL = (*PLACEMENT, WEBHOOKS, ATTACHMENT)
 BY_NAME = {kind.name: kind for kind in ALL}
+
+if not TYPE_CHECKING:
+    from zonefix_cluster.snapshot.kinds import BY_NAME as _NEW
+
+    globals().update({name: _NEW[kind.name] for name, kind in dict(globals()).items() if isinstance(kind, Kind)})
+    WORKLOADS, PLACEMENT, ALL = (tuple(_NEW[kind.name] for kind in each) for each in (WORKLOADS, PLACEMENT, ALL))
+    BY_NAME = {kind.name: kind for kind in ALL}

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, cast
 
 from pydantic_core import SchemaValidator, ValidationError, core_schema
 
+from zonefix_cluster.snapshot.validation import InputError as InputError
 from zonefix_core.documents import Json, clip, dotted
 
 _NUMBER = r"[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})"
@@ -20,10 +21,6 @@ _EXPECTED = {
     "int_type": "should be a whole number",
     "bool_type": "should be true or false",
 }
-
-
-class InputError(Exception):
-    """The input can't be used. The text names the object and the field, and never quotes a field's value."""
 
 
 class Required(NamedTuple):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from zonefix_cluster import kinds
 from zonefix_cluster.disks import Disks
@@ -63,7 +64,7 @@ def claim_name(pod: Json, volume: Json) -> str | None:
     return volume["persistentVolumeClaim"]["claimName"] if "persistentVolumeClaim" in volume else None
 
 
-class Cluster:
+class _Old:
     """Objects have the fields in `fields.py`, with those types and no nulls. Add them all before asking anything."""
 
     def __init__(self) -> None:
@@ -157,3 +158,9 @@ class Cluster:
         header = _HEADER.read(document)["zonefix"]
         self.listed.update(header.get("listed", ()))
         self.refused.update((name, why) for name, why in header.get("refused", {}).items() if name in kinds.BY_NAME)
+
+
+if TYPE_CHECKING:
+    Cluster = _Old
+else:
+    from zonefix_cluster.snapshot.cluster import Cluster  # noqa: F401

@@ -1,0 +1,186 @@
+"""A cluster in memory: checked, cut-down objects, Azure's records, and what is known to be missing."""
+
+import copy
+from collections import ChainMap
+from collections.abc import Callable, Iterator, MutableMapping
+from functools import wraps
+from typing import Any, TypeVar
+
+from typing_extensions import TypedDict
+
+from zonefix_cluster.snapshot import kinds
+from zonefix_cluster.snapshot.aks import AksRecord
+from zonefix_cluster.snapshot.disks import Disks
+from zonefix_cluster.snapshot.kind import Kind, T
+from zonefix_cluster.snapshot.kinds.attachment import Attachment, attached_volume
+from zonefix_cluster.snapshot.kinds.claim import volume_name_of
+from zonefix_cluster.snapshot.kinds.node_pool import POOL_KEY
+from zonefix_cluster.snapshot.kinds.pod import Pod, claim_name, is_finished
+from zonefix_cluster.snapshot.kinds.volume import Volume, claim_key_of
+from zonefix_cluster.snapshot.objects import AnyObject, key_of, labels_of, name_of, namespace_of
+from zonefix_cluster.snapshot.validation import InputError, Reader
+from zonefix_core.documents import Json
+
+SNAPSHOT_VERSION = 1
+
+Version = tuple[int, int, int]
+Fact = TypeVar("Fact")
+
+
+class _Versioned(TypedDict):
+    snapshot: int
+
+
+class _Header(TypedDict, total=False):
+    listed: list[str]
+    refused: dict[str, str]
+
+
+class Cluster:
+    def __init__(self) -> None:
+        self._objects: dict[str, MutableMapping[tuple[str, str], Any]] = {name: {} for name in kinds.BY_NAME}
+        self._facts: dict[object, tuple[tuple[Kind[Any], ...], Any]] = {}
+        self._original: Cluster | None = None  # For a copy, the cluster as it was read.
+        self._changed: frozenset[Kind[Any]] = frozenset()
+        self.listed: set[str] = set()  # The kinds that were read in full, even if there were none.
+        self.refused: dict[str, str] = {}  # Why the API server would not list a kind.
+        self.disks = Disks()
+        self.aks: AksRecord | None = None
+        self.karpenter_version: Version | None = None  # Only if the user gave it.
+
+    def add(self, obj: Json) -> None:
+        """Keep what matters of an object, if it matters. Raises InputError."""
+        if (kind := kind_of(obj)) and kind.matters(obj):
+            kept = kind.read(obj)
+            self._objects[kind.name][key_of(kept)] = kept
+            self._facts.clear()
+
+    def with_object(self, kind: Kind[T], obj: T) -> "Cluster":
+        """A copy in which an object is added or replaced. It shares the rest, so it costs little at any size."""
+        changed = self.copy()
+        changed._objects = {**self._objects, kind.name: _overlaid(self._objects[kind.name], key_of(obj), obj)}
+        changed._changed = self._changed | {kind}
+        changed._facts = {name: fact for name, fact in self._facts.items() if kind not in fact[0]}
+        return changed
+
+    def copy(self) -> "Cluster":
+        """One whose Azure records can be replaced. Don't `add` to it."""
+        twin = copy.copy(self)
+        twin._original = self._original or self
+        return twin
+
+    def all(self, kind: Kind[T]) -> Iterator[T]:
+        return iter(self._objects[kind.name].values())
+
+    def count(self, kind: Kind[Any]) -> int:
+        return len(self._objects[kind.name])
+
+    def get(self, kind: Kind[T], name: str, namespace: str = "") -> T | None:
+        found: T | None = self._objects[kind.name].get((namespace, name))
+        return found
+
+    def fact(self, compute: "Callable[[Cluster], Fact]", reads: tuple[Kind[Any], ...]) -> Fact:
+        """What `compute` gives, worked out once for this cluster and for every copy that has the same `reads`."""
+        holder = self._original if self._original and self._changed.isdisjoint(reads) else self
+        if compute not in holder._facts:
+            holder._facts[compute] = reads, compute(holder)
+        known: Fact = holder._facts[compute][1]
+        return known
+
+    def knows(self, kind: Kind[Any]) -> bool:
+        """False if the kind was forbidden, or absent from a dump: then finding none proves nothing."""
+        return kind.name not in self.refused and (kind.name in self.listed or bool(self._objects[kind.name]))
+
+    def lacks(self, kind: Kind[Any]) -> bool:
+        """Whether the kind was refused, or is unknown although other objects show that there are some."""
+        return kind.name in self.refused or (not self.knows(kind) and kind in _referred_to(self))
+
+    def why_unknown(self, kind: Kind[Any]) -> str:
+        if kind.name in self.refused:
+            return f"listing {kind.resource} was refused"
+        return f"the input has no {kind.resource}"
+
+    @property
+    def pods_by_claim(self) -> dict[tuple[str, str], list[Pod]]:
+        """The unfinished pods that use each claim, by its namespace and name."""
+        return _pods_by_claim(self)
+
+    def pods_using(self, volume: Volume | Json) -> list[Pod]:
+        """The unfinished pods, scheduled or not, that use the claim that a volume is bound to."""
+        return self.pods_by_claim.get(claim_key_of(volume), [])
+
+    def attachments_of(self, volume: AnyObject) -> list[Attachment]:
+        return _attachments_by_volume(self).get(name_of(volume), [])
+
+    def snapshot_header(self) -> Json:
+        return {"snapshot": SNAPSHOT_VERSION, "listed": sorted(self.listed), "refused": self.refused}
+
+    def read_snapshot_header(self, document: Json) -> None:
+        try:
+            version = Reader(_Versioned).read(document["zonefix"])["snapshot"]
+            header = Reader(_Header).read(document["zonefix"]) if version == SNAPSHOT_VERSION else {}
+        except InputError as error:
+            raise InputError(f"in its zonefix key, {error}") from None
+        if version != SNAPSHOT_VERSION:
+            advice = "; upgrade zonefix" if version > SNAPSHOT_VERSION else ""
+            raise InputError(f"this snapshot has format {version}, and this zonefix reads {SNAPSHOT_VERSION}{advice}")
+        self.listed.update(header.get("listed", ()))
+        self.refused.update((name, why) for name, why in header.get("refused", {}).items() if name in kinds.BY_NAME)
+
+
+def kind_of(obj: Json) -> Kind[Any] | None:
+    """None for a kind that no command reads. Raises InputError."""
+    name, version = obj.get("kind"), obj.get("apiVersion")
+    if not isinstance(name, str):
+        raise InputError("an object has no kind; this is not the output of kubectl get or zonefix snapshot")
+    kind = kinds.BY_NAME.get(name)
+    if kind and isinstance(version, str) and version.rpartition("/")[0] != kind.group:
+        return None  # Another API's kind of the same name.
+    return kind
+
+
+def derived(*reads: Kind[Any]) -> Callable[[Callable[[Cluster], Fact]], Callable[[Cluster], Fact]]:
+    """Remember a function of a cluster until one of the kinds that it reads changes."""
+
+    def remembering(compute: Callable[[Cluster], Fact]) -> Callable[[Cluster], Fact]:
+        return wraps(compute)(lambda cluster: cluster.fact(compute, reads))
+
+    return remembering
+
+
+def _overlaid(objects: MutableMapping[Any, Any], key: object, obj: object) -> ChainMap[Any, Any]:
+    if isinstance(objects, ChainMap):
+        changes, original = objects.maps
+        return ChainMap({**changes, key: obj}, original)
+    return ChainMap({key: obj}, objects)
+
+
+@derived(kinds.POD)
+def _pods_by_claim(cluster: Cluster) -> dict[tuple[str, str], list[Pod]]:
+    users: dict[tuple[str, str], list[Pod]] = {}
+    for pod in cluster.all(kinds.POD):
+        for entry in pod["spec"].get("volumes", ()):
+            if (name := claim_name(pod, entry)) and not is_finished(pod):
+                users.setdefault((namespace_of(pod), name), []).append(pod)
+    return users
+
+
+@derived(kinds.ATTACHMENT)
+def _attachments_by_volume(cluster: Cluster) -> dict[str, list[Attachment]]:
+    by_volume: dict[str, list[Attachment]] = {}
+    for each in cluster.all(kinds.ATTACHMENT):
+        by_volume.setdefault(attached_volume(each), []).append(each)
+    return by_volume
+
+
+@derived(kinds.POD, kinds.CLAIM, kinds.NODE)
+def _referred_to(cluster: Cluster) -> set[Kind[Any]]:
+    """The kinds of which a cluster must have some, going by its other objects."""
+    found: set[Kind[Any]] = {kinds.NODE}
+    if cluster.pods_by_claim:
+        found.add(kinds.CLAIM)
+    if any(map(volume_name_of, cluster.all(kinds.CLAIM))):
+        found.add(kinds.VOLUME)
+    if any(POOL_KEY in labels_of(node) for node in cluster.all(kinds.NODE)):
+        found.add(kinds.NODE_POOL)
+    return found

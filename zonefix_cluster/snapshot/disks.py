@@ -1,0 +1,100 @@
+"""Azure's own record of each disk, which is the only truth about where it can attach."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, NotRequired
+
+from typing_extensions import TypedDict
+
+from zonefix_cluster.snapshot.validation import InputError, Reader
+from zonefix_core.azure_disk import DRIVER, is_zrs
+from zonefix_core.documents import clip, dig
+from zonefix_core.zones import is_zonal
+
+
+class _Sku(TypedDict):
+    name: str
+
+
+class _Record(TypedDict):
+    id: str
+    location: str
+    sku: _Sku
+    zones: NotRequired[list[str]]
+
+
+_RECORD = Reader(_Record)
+
+
+class Disk(NamedTuple):
+    id: str
+    sku: str
+    location: str
+    zone: str  # As a node's label has it, such as "eastus2-1". Empty for ZRS and non-zonal disks.
+
+    @property
+    def is_zrs(self) -> bool:
+        return is_zrs(self.sku)
+
+    @property
+    def where(self) -> str:
+        if self.zone:
+            return f"in {self.zone}"
+        return f"in {self.location}" if self.is_zrs else "non-zonal"
+
+    def attaches_in(self, zone: str) -> bool:
+        """Whether it can attach to a node of its own region that has this zone label, which may be non-zonal."""
+        if not is_zonal(zone):
+            return not self.zone
+        return zone.rpartition("-")[0] == self.location if self.is_zrs else zone == self.zone
+
+
+def disk_id(volume: Mapping[str, Any]) -> str:
+    """The Azure id of a CSI or in-tree volume's disk, or nothing if it is another kind of volume."""
+    spec = volume.get("spec") or {}
+    if (csi := spec.get("csi")) and csi.get("driver") == DRIVER:
+        return csi.get("volumeHandle") or ""
+    return dig(spec, "azureDisk", "diskURI") or ""
+
+
+class Disks:
+    def __init__(self) -> None:
+        self._by_id: dict[str, Disk] = {}
+
+    def __len__(self) -> int:
+        return len(self._by_id)
+
+    def __iter__(self) -> Iterator[Disk]:
+        return iter(self._by_id.values())
+
+    def of(self, volume: Mapping[str, Any]) -> Disk | None:
+        """The record of a volume's disk. A disk that isn't listed is unknown, not missing."""
+        return self._by_id.get(disk_id(volume).lower()) if self._by_id else None
+
+    def replaced(self, disk: Disk) -> "Disks":
+        """The same records, with this one for its disk."""
+        disks = Disks()
+        disks._by_id = {**self._by_id, disk.id.lower(): disk}
+        return disks
+
+    def add(self, document: object) -> None:
+        """Take the output of `az disk list` or `az disk show`."""
+        for place, record in enumerate(document if isinstance(document, list) else [document], 1):
+            try:
+                disk = _disk(_RECORD.read(record))
+                # Azure and Kubernetes spell the same id in different cases.
+                if self._by_id.setdefault(disk.id.lower(), disk)[1:] != disk[1:]:
+                    raise InputError("it is listed twice, with different SKUs or zones")
+            except InputError as error:
+                name = dig(record, "name")
+                raise InputError(f"disk {clip(name, 80) if isinstance(name, str) else place}: {error}") from None
+
+
+def _disk(record: _Record) -> Disk:
+    location, zones = record["location"].lower().replace(" ", ""), record.get("zones", [])
+    for field, value in (("id", record["id"]), ("location", location), ("sku.name", record["sku"]["name"])):
+        if not value.strip():
+            raise InputError(f"{field} is empty")
+    if len(zones) > 1 or not all(zone.isascii() and zone.isdigit() for zone in zones):
+        raise InputError('zones should be empty or hold one number, as in ["1"]')
+    zonal = zones and not is_zrs(record["sku"]["name"])
+    return Disk(record["id"], record["sku"]["name"], location, f"{location}-{zones[0]}" if zonal else "")

@@ -1,0 +1,102 @@
+"""The kinds that make pods from a template."""
+
+from typing_extensions import TypedDict
+
+from zonefix_cluster.snapshot.kind import Kind, kept_annotations
+from zonefix_cluster.snapshot.kinds.pod import ClaimTemplate, PodSpec, trim_spec
+from zonefix_cluster.snapshot.objects import Labels, Object
+from zonefix_cluster.snapshot.validation import CountOrPercentage
+from zonefix_core.documents import Json, dig
+
+REVISION = "deployment.kubernetes.io/revision"
+
+
+class TemplateMetadata(TypedDict, total=False):
+    labels: Labels
+    annotations: Json  # Only our own are kept.
+
+
+class PodTemplate(TypedDict, total=False):
+    metadata: TemplateMetadata
+    spec: PodSpec
+
+
+class JobSpec(TypedDict, total=False):
+    template: PodTemplate
+
+
+class JobTemplate(TypedDict, total=False):
+    spec: JobSpec
+
+
+class RollingUpdate(TypedDict, total=False):
+    maxSurge: CountOrPercentage
+    maxUnavailable: CountOrPercentage
+
+
+class Strategy(TypedDict, total=False):
+    type: str
+    rollingUpdate: RollingUpdate
+
+
+class ClaimRetention(TypedDict, total=False):
+    whenScaled: str
+    whenDeleted: str
+
+
+class ControllerSpec(TypedDict, total=False):
+    replicas: int
+    template: PodTemplate
+    jobTemplate: JobTemplate
+    strategy: Strategy
+    updateStrategy: Strategy
+    podManagementPolicy: str
+    volumeClaimTemplates: list[ClaimTemplate]
+    persistentVolumeClaimRetentionPolicy: ClaimRetention
+
+
+class Controller(Object, total=False):
+    spec: ControllerSpec
+
+
+def template_of(controller: Controller) -> PodTemplate:
+    spec = controller.get("spec", {})
+    return spec.get("template") or spec.get("jobTemplate", {}).get("spec", {}).get("template", {})
+
+
+def _trim(controller: Controller, _original: Json) -> None:
+    # Not only the template in use: a malformed object may have both, and neither may keep a secret.
+    templates: list[PodTemplate | None] = [
+        dig(controller, "spec", "template"),
+        dig(controller, "spec", "jobTemplate", "spec", "template"),
+    ]
+    for template in filter(None, templates):
+        trim_spec(template.get("spec", {}), controller["metadata"])
+        metadata = template.get("metadata", {})
+        if ours := kept_annotations(metadata.pop("annotations", {})):
+            metadata["annotations"] = ours
+
+
+def _kind(name: str, group: str, *, optional: bool = False) -> Kind[Controller]:
+    return Kind(
+        name,
+        group,
+        f"{name.lower()}s",
+        Controller,
+        "Which workload a pod belongs to, and what its next pod will ask for",
+        namespaced=True,
+        optional=optional,
+        annotations=(REVISION,),
+        trim=_trim,
+    )
+
+
+DEPLOYMENT = _kind("Deployment", "apps")
+REPLICA_SET = _kind("ReplicaSet", "apps")
+STATEFUL_SET = _kind("StatefulSet", "apps")
+DAEMON_SET = _kind("DaemonSet", "apps")
+CRON_JOB = _kind("CronJob", "batch")
+JOB = _kind("Job", "batch")
+REPLICATION_CONTROLLER = _kind("ReplicationController", "", optional=True)
+
+KINDS = (DEPLOYMENT, REPLICA_SET, STATEFUL_SET, DAEMON_SET, CRON_JOB, JOB, REPLICATION_CONTROLLER)

@@ -1,0 +1,47 @@
+from typing_extensions import TypedDict
+
+from zonefix_cluster.snapshot.kind import Kind
+from zonefix_cluster.snapshot.objects import Condition, Object, Quantities, Taint, condition_of
+from zonefix_core.documents import Json
+
+
+class NodeSpec(TypedDict, total=False):
+    providerID: str
+    unschedulable: bool
+    taints: list[Taint]
+
+
+class SystemInfo(TypedDict, total=False):
+    kubeletVersion: str
+
+
+class AttachedVolume(TypedDict, total=False):
+    name: str
+
+
+class NodeStatus(TypedDict, total=False):
+    allocatable: Quantities
+    capacity: Quantities
+    conditions: list[Condition]
+    nodeInfo: SystemInfo
+    volumesAttached: list[AttachedVolume]
+
+
+class Node(Object, total=False):
+    spec: NodeSpec
+    status: NodeStatus
+
+
+def is_ready(node: Node) -> bool:
+    """A node that doesn't say, as in a hand-written dump, is taken to be. A real one is tainted until it does."""
+    return condition_of(node, "Ready").get("status", "True") == "True"
+
+
+def _trim(node: Node, _original: Json) -> None:
+    if (status := node.get("status")) and "conditions" in status:
+        status["conditions"] = [each for each in status["conditions"] if each["type"] == "Ready"]
+        for each in status["conditions"]:
+            each.pop("message", None)
+
+
+KIND = Kind("Node", "", "nodes", Node, "Zones, labels, taints and room", trim=_trim)

@@ -1,0 +1,213 @@
+from typing import Required
+
+from typing_extensions import TypedDict
+
+from zonefix_cluster.snapshot.kind import Kind
+from zonefix_cluster.snapshot.objects import (
+    Condition,
+    Labels,
+    LabelSelector,
+    Metadata,
+    NodeSelector,
+    Object,
+    Quantities,
+    name_of,
+    phase_of,
+)
+from zonefix_core.documents import Json, dig
+
+_CONDITIONS = ("PodScheduled", "Ready")
+
+
+class Present(TypedDict):
+    """A mapping of which we keep only that it is there."""
+
+
+class Resources(TypedDict, total=False):
+    requests: Quantities
+
+
+class Container(TypedDict, total=False):
+    resources: Resources
+    restartPolicy: str
+    image: str  # Only Karpenter's is kept.
+    readinessProbe: Present
+
+
+class PodAffinityTerm(TypedDict, total=False):
+    topologyKey: Required[str]
+    labelSelector: LabelSelector
+    matchLabelKeys: list[str]
+    mismatchLabelKeys: list[str]
+    namespaces: list[str]
+    namespaceSelector: LabelSelector
+
+
+class PodAffinity(TypedDict, total=False):
+    requiredDuringSchedulingIgnoredDuringExecution: list[PodAffinityTerm]
+
+
+class NodeAffinity(TypedDict, total=False):
+    requiredDuringSchedulingIgnoredDuringExecution: NodeSelector
+
+
+class Affinity(TypedDict, total=False):
+    nodeAffinity: NodeAffinity
+    podAffinity: PodAffinity
+    podAntiAffinity: PodAffinity
+
+
+class Toleration(TypedDict, total=False):
+    key: str
+    operator: str
+    value: str
+    effect: str
+    tolerationSeconds: int
+
+
+class SpreadConstraint(TypedDict, total=False):
+    topologyKey: Required[str]
+    whenUnsatisfiable: str
+    maxSkew: int
+    minDomains: int
+    labelSelector: LabelSelector
+    matchLabelKeys: list[str]
+    nodeAffinityPolicy: str
+    nodeTaintsPolicy: str
+
+
+class Named(TypedDict, total=False):
+    name: str
+
+
+class ClaimTemplateSpec(TypedDict, total=False):
+    storageClassName: str
+    accessModes: list[str]
+    volumeMode: str
+
+
+class ClaimTemplate(TypedDict, total=False):
+    metadata: Named
+    spec: ClaimTemplateSpec
+
+
+class ClaimSource(TypedDict):
+    claimName: str
+
+
+class EphemeralSource(TypedDict, total=False):
+    volumeClaimTemplate: ClaimTemplate
+
+
+class DiskSource(TypedDict, total=False):
+    diskName: str
+    diskURI: str
+
+
+class CsiSource(TypedDict, total=False):
+    driver: str
+
+
+class VolumeEntry(TypedDict, total=False):
+    name: str
+    persistentVolumeClaim: ClaimSource
+    ephemeral: EphemeralSource
+    azureDisk: DiskSource
+    csi: CsiSource
+
+
+class Gate(TypedDict):
+    name: str
+
+
+class PodSpec(TypedDict, total=False):
+    nodeName: str
+    nodeSelector: Labels
+    affinity: Affinity
+    tolerations: list[Toleration]
+    topologySpreadConstraints: list[SpreadConstraint]
+    volumes: list[VolumeEntry]
+    containers: list[Container]
+    initContainers: list[Container]
+    resources: Resources
+    overhead: Quantities
+    priority: int
+    priorityClassName: str
+    preemptionPolicy: str
+    schedulerName: str
+    schedulingGates: list[Gate]
+
+
+class Waiting(TypedDict, total=False):
+    reason: str
+
+
+class ContainerState(TypedDict, total=False):
+    waiting: Waiting
+
+
+class ContainerStatus(TypedDict, total=False):
+    state: ContainerState
+
+
+class PodStatus(TypedDict, total=False):
+    phase: str
+    reason: str
+    conditions: list[Condition]
+    containerStatuses: list[ContainerStatus]  # Only of a Pending pod.
+    initContainerStatuses: list[ContainerStatus]  # Likewise.
+
+
+class Pod(Object, total=False):
+    spec: Required[PodSpec]
+    status: PodStatus
+
+
+def node_name_of(pod: Pod) -> str:
+    return pod["spec"].get("nodeName", "")
+
+
+def is_finished(pod: Pod) -> bool:
+    return phase_of(pod) in ("Succeeded", "Failed")
+
+
+def claim_name(pod: Pod, entry: VolumeEntry) -> str | None:
+    """The claim behind an entry of a pod's `volumes`, if it has one."""
+    if "ephemeral" in entry:
+        return f"{name_of(pod)}-{entry.get('name')}"
+    if "persistentVolumeClaim" in entry:
+        return entry["persistentVolumeClaim"]["claimName"]
+    return None
+
+
+def trim_spec(spec: PodSpec, owner: Metadata) -> None:
+    if "volumes" in spec:
+        spec["volumes"] = [each for each in spec["volumes"] if len(each) > 1]  # The rest have only their name left.
+    # No other image is needed, and its name may be private.
+    is_karpenter = "karpenter" in owner["name"] or dig(owner, "labels", "app.kubernetes.io/name") == "karpenter"
+    for container in spec.get("containers", ()):
+        if not (is_karpenter and "karpenter" in container.get("image", "")):
+            container.pop("image", None)
+    for container in spec.get("initContainers", ()):
+        container.pop("image", None)
+
+
+def _trim(pod: Pod, _original: Json) -> None:
+    trim_spec(pod["spec"], pod["metadata"])
+    if (status := pod.get("status")) is None:
+        return
+    if status.get("phase") != "Pending":
+        status.pop("containerStatuses", None)
+        status.pop("initContainerStatuses", None)
+    if "conditions" in status:
+        status["conditions"] = [_without_detail(each) for each in status["conditions"] if each["type"] in _CONDITIONS]
+
+
+def _without_detail(condition: Condition) -> Condition:
+    """Only the scheduler's message is of use."""
+    if condition["type"] == "PodScheduled" and condition.get("status") != "True":
+        return condition
+    return {"type": condition["type"], "status": condition.get("status", "")}
+
+
+KIND = Kind("Pod", "", "pods", Pod, "What is stuck, and what runs where", namespaced=True, trim=_trim)

@@ -1,0 +1,122 @@
+from typing_extensions import TypedDict
+
+from zonefix_cluster.snapshot.kind import Kind
+from zonefix_cluster.snapshot.kinds.pod import DiskSource, Present
+from zonefix_cluster.snapshot.managers import managed_by, manifest_is_merged
+from zonefix_cluster.snapshot.objects import Labels, NodeSelector, Object, Quantities
+from zonefix_cluster.snapshot.validation import InputError, Reader
+from zonefix_core.azure_disk import DRIVER, parameter, sku_parameter
+from zonefix_core.documents import Json, dig
+
+FILE_DRIVER = "file.csi.azure.com"
+
+
+class CsiVolume(TypedDict, total=False):
+    driver: str
+    volumeHandle: str  # Only of an Azure disk.
+    volumeAttributes: Labels  # Only those that `trimmed_parameters` keeps.
+
+
+class VolumeAffinity(TypedDict, total=False):
+    required: NodeSelector
+
+
+class ClaimReference(TypedDict, total=False):
+    namespace: str
+    name: str
+    uid: str
+
+
+class VolumeSpec(TypedDict, total=False):
+    csi: CsiVolume
+    azureDisk: DiskSource
+    azureFile: Present
+    awsElasticBlockStore: Present
+    gcePersistentDisk: Present
+    nodeAffinity: VolumeAffinity
+    claimRef: ClaimReference
+    accessModes: list[str]
+    capacity: Quantities
+    persistentVolumeReclaimPolicy: str
+    storageClassName: str
+    volumeAttributesClassName: str
+    volumeMode: str
+
+
+class VolumeStatus(TypedDict, total=False):
+    phase: str
+
+
+class Management(TypedDict, total=False):
+    """What the annotations and field managers that were dropped said."""
+
+    managedBy: str
+    manifestIsMerged: bool
+
+
+class Volume(Object, total=False):
+    spec: VolumeSpec
+    status: VolumeStatus
+    zonefix: Management
+
+
+class _FieldManager(TypedDict, total=False):
+    manager: str
+    operation: str
+
+
+class _DroppedMetadata(TypedDict, total=False):
+    annotations: Labels
+    finalizers: list[str]
+    managedFields: list[_FieldManager]
+
+
+class _Dropped(TypedDict):
+    metadata: _DroppedMetadata
+
+
+_DROPPED = Reader(_Dropped)
+
+
+def claim_key_of(volume: Volume | Json) -> tuple[str, str]:
+    """The namespace and name of the claim that a volume is bound to, or reserved for."""
+    return dig(volume, "spec", "claimRef", "namespace") or "", dig(volume, "spec", "claimRef", "name") or ""
+
+
+def driver_of(volume: Volume) -> str:
+    """The CSI driver that serves a volume, which for an in-tree one is the driver that it has migrated to."""
+    spec = volume.get("spec", {})
+    if "azureDisk" in spec:
+        return DRIVER
+    if "azureFile" in spec:
+        return FILE_DRIVER
+    if "awsElasticBlockStore" in spec:
+        return "ebs.csi.aws.com"
+    if "gcePersistentDisk" in spec:
+        return "pd.csi.storage.gke.io"
+    return spec.get("csi", {}).get("driver", "")
+
+
+def trimmed_parameters(given: Labels | None, *more: str) -> Labels:
+    """The driver parameters that say where a disk can go. Others may name a secret or an account."""
+    found = [sku_parameter(given), *(parameter(given, name) for name in ("maxshares", "logicalsectorsize", *more))]
+    return dict(filter(None, found))
+
+
+def _trim(volume: Volume, original: Json) -> None:
+    try:
+        dropped = _DROPPED.read(original)["metadata"]
+    except InputError as error:
+        raise InputError(f"PersistentVolume {volume['metadata']['name']}: {error}") from None
+    whole = {**volume, "metadata": {**volume["metadata"], **dropped}}
+    if manager := managed_by(whole):
+        volume["zonefix"] = {"managedBy": manager, "manifestIsMerged": manifest_is_merged(whole)}
+    if csi := volume.get("spec", {}).get("csi"):
+        attributes = trimmed_parameters(csi.pop("volumeAttributes", None))
+        if csi.get("driver") != DRIVER:
+            csi.pop("volumeHandle", None)
+        if attributes and csi.get("driver") in (DRIVER, FILE_DRIVER):
+            csi["volumeAttributes"] = attributes
+
+
+KIND = Kind("PersistentVolume", "", "persistentvolumes", Volume, "Where each disk may be used", trim=_trim)
