@@ -1,72 +1,162 @@
-"""`make demo`: a ZRS volume and its pod on a real local control plane, without zonefix and with it."""
+"""`make demo`: a real failure and its cure, on a real local control plane, through zonefix's command line."""
 
-import base64
 import json
+import shlex
 import signal
-import ssl
 import sys
+import textwrap
+from collections import Counter
+from pathlib import Path
 
-import jsonpatch
-import urllib3
+import yaml
 
-from tools import aks, toolchain
+from tools import aks, demo_cluster, toolchain
 from tools.control_plane import ControlPlane, Json, control_plane
-from tools.local_webhook import installed, serving, zonefix
-from tools.processes import wait_for
-from zonefix_core import samples
-from zonefix_core.review import review_of
-from zonefix_core.selectors import expressions, volume_terms
-from zonefix_core.zones import STANDARD_KEY
+from tools.local_webhook import installed, zonefix
 
-WANTED_ZONE = aks.ZONES[1]
+ROOT = Path(__file__).parent.parent
+REPLICAS = 8
+FAILING_ZONE = aks.ZONES[0]
+RULES = "pod-spread-nonzonal=fix"
 
 
-def show_affinity(volume: Json) -> None:
-    terms = [expressions(term)[0] for term in volume_terms(volume)]
-    for number, each in enumerate(terms, 1):
-        print(f"  term {number}: {each['key']} {each['operator']} {json.dumps(each['values'])}")
-    verdict = "includes" if WANTED_ZONE in (terms[0]["values"] or ()) else "lacks"
-    print(f"  The first term, which Karpenter favours, {verdict} {WANTED_ZONE}.")
-
-
-def run_workload(plane: ControlPlane, name: str) -> None:
-    volume = aks.volume(name, samples.split_terms())
-    aks.provision(plane, volume)
-    show_affinity(plane.get(volume))
-    pod = plane.create(aks.pod(name, name, nodeSelector={STANDARD_KEY: WANTED_ZONE}))
-    node: str = wait_for(lambda: plane.get(pod)["spec"].get("nodeName"), "the pod to be scheduled")
-    print(f"  A pod held to {WANTED_ZONE} lands on {node}.")
+class DemoError(Exception):
+    """A command couldn't do its job."""
 
 
 def on_control_plane() -> None:
-    print("Starting etcd, kube-apiserver, kube-scheduler and kube-controller-manager on loopback...", flush=True)
-    with control_plane() as plane:
-        for zone in aks.ZONES:
-            plane.create(aks.node(f"node-in-{zone}", zone))
-        print("\nWithout zonefix, a ZRS volume is stored as the Azure Disk driver writes it:")
-        run_workload(plane, "without-zonefix")
-        with installed(plane):
-            print("\nWith zonefix, the same volume is stored as:")
-            run_workload(plane, "with-zonefix")
-            verified = zonefix("verify", "--kubeconfig", plane.kubeconfig)
-            print(f"\n$ zonefix verify\n{verified.stdout}{verified.stderr}")
-            verified.check_returncode()
-    print(
-        "The pod lands both times: the two forms select the same nodes, and here zone 2 already has one.\n"
-        "They differ when Karpenter, which this demo doesn't run, must launch the node (docs/karpenter.md).\n"
-        "Everything has been stopped and removed."
+    toolchain.programs("control-plane")  # First, so that its progress comes before the story.
+    say(
+        "Starting a real etcd, API server, scheduler and controller manager on loopback. Your own cluster is not "
+        "used. The nodes and disks are only objects, so no container runs."
     )
+    with control_plane() as plane:
+        demo_cluster.add_nodes(plane)
+        stall_a_spread(plane)
+        explain_the_stall(plane)
+        with installed(plane, {"ZONEFIX_RULES": RULES}):
+            cure_the_stall(plane)
+            merge_a_volume(plane)
+            drill_a_zone(plane)
+    say_what_to_try_next()
 
 
-def through_the_webhook_alone() -> None:
-    volume = aks.volume("data", samples.split_terms())
-    print("\nA ZRS volume as the Azure Disk driver writes it:")
-    show_affinity(volume)
-    with serving() as server:
-        pool = urllib3.PoolManager(ssl_context=ssl.create_default_context(cafile=server.certificates.ca))
-        reply = pool.request("POST", f"{server.url}/mutate/{server.token}", json=review_of(volume, uid="demo")).json()
-    print("\nThe same volume with the patch from `zonefix serve`:")
-    show_affinity(jsonpatch.apply_patch(volume, json.loads(base64.b64decode(reply["response"]["patch"]))))
+def say_what_to_try_next() -> None:
+    heading("Done")
+    say("Everything has been stopped and removed. To try your own cluster, run these. They only read:")
+    command = Path(sys.executable).with_name("zonefix")
+    if command.is_relative_to(Path.cwd()):
+        command = command.relative_to(Path.cwd())
+    show(f"{shlex.quote(str(command))} explain\n{shlex.quote(str(command))} scan")
+
+
+def stall_a_spread(plane: ControlPlane) -> None:
+    heading("1. A Deployment stalls")
+    say(
+        "The cluster has a node in each of three zones, and a tainted system node with no zone, which AKS labels as "
+        f'zone "0". The Deployment web asks for {REPLICAS} replicas, with a hard spread over zones.'
+    )
+    demo_cluster.add_web(plane, REPLICAS)
+    demo_cluster.wait_until_tried(plane, "web", REPLICAS)
+    show_replicas(plane)
+
+
+def explain_the_stall(plane: ControlPlane) -> None:
+    heading("2. zonefix says why")
+    stuck = next(pod for pod in demo_cluster.pods(plane, "web") if not demo_cluster.node_of(pod))
+    run_zonefix("explain", stuck["metadata"]["name"], plane=plane)
+
+
+def cure_the_stall(plane: ControlPlane) -> None:
+    heading("3. The webhook cures it")
+    say(
+        f"The webhook is now running, with ZONEFIX_RULES={RULES}, and registered with the API server. It adds "
+        "that requirement to new pods, in namespaces that opt in. So the Pending pods are deleted, and the Deployment "
+        "makes new ones."
+    )
+    run_kubectl(plane, "label", "namespace", demo_cluster.NAMESPACE, "zonefix/pods=enabled")
+    run_kubectl(plane, "delete", "pods", "--field-selector=status.phase=Pending")
+    demo_cluster.wait_until_running(plane, "web", REPLICAS)
+    show_replicas(plane)
+
+
+def merge_a_volume(plane: ControlPlane) -> None:
+    heading("4. The webhook merges a ZRS volume's zones")
+    volume = demo_cluster.zrs_volume("orders-db")
+    demo_cluster.add_database(plane, volume, FAILING_ZONE)
+    show_merge(volume, plane.get(volume))
+
+
+def drill_a_zone(plane: ControlPlane) -> None:
+    heading("5. What if a zone fails?")
+    demo_cluster.add_database(plane, demo_cluster.lrs_volume("stock-db", FAILING_ZONE), FAILING_ZONE)
+    say(f"Two databases run in {FAILING_ZONE}: orders-db on that ZRS disk, and stock-db on an LRS disk.")
+    run_zonefix("drill", FAILING_ZONE, plane=plane)
+
+
+def on_files() -> None:
+    """For a platform that has no build of the control plane."""
+    sample = ("--from", "docs/sample-cluster.json")
+    heading("1. zonefix says why a pod is stuck")
+    run_zonefix("explain", "billing-5d9c-0", *sample)
+    heading("2. The webhook's rule merges a ZRS volume's zones")
+    volume = demo_cluster.zrs_volume("orders-db")
+    fixed = zonefix("check", "--print-fixed", "-", stdin=json.dumps(volume))
+    if not fixed.stdout:
+        raise DemoError(fixed.stderr)
+    show_merge(volume, yaml.safe_load(fixed.stdout))
+    heading("3. What if a zone fails?")
+    run_zonefix("drill", FAILING_ZONE, *sample)
+
+
+def show_replicas(plane: ControlPlane) -> None:
+    nodes = Counter(demo_cluster.node_of(pod) or "Pending" for pod in demo_cluster.pods(plane, "web"))
+    pending = nodes.pop("Pending", 0)
+    rows = [f"  {count} on {node}" for node, count in sorted(nodes.items())]
+    if pending:
+        rows.append(f"  {pending} Pending")
+    show("\n".join([f"web: {nodes.total()} of {REPLICAS} replicas have a node", *rows]))
+
+
+def show_merge(before: Json, after: Json) -> None:
+    say(
+        "The Azure Disk driver gives a ZRS volume one term for each zone. Karpenter, which this demo doesn't run, "
+        "favours the first term when it launches a node (docs/karpenter.md):"
+    )
+    show_terms(before)
+    say("zonefix puts every zone in the first term. The volume still suits the same nodes:")
+    show_terms(after)
+
+
+def show_terms(volume: Json) -> None:
+    rows = []
+    for number, term in enumerate(volume["spec"]["nodeAffinity"]["required"]["nodeSelectorTerms"], 1):
+        (each,) = term["matchExpressions"]
+        rows.append(f"term {number}: {each['key']} {each['operator']} {json.dumps(each['values'])}")
+    show("\n".join(rows))
+
+
+def run_zonefix(*arguments: str, plane: ControlPlane | None = None) -> None:
+    done = zonefix(*arguments, settings={"KUBECONFIG": str(plane.kubeconfig)} if plane else None, cwd=ROOT)
+    show(f"$ zonefix {shlex.join(arguments)}\n{done.stdout}{done.stderr}")
+    if done.returncode not in (0, 1):  # 1 means that it found problems, which here it should.
+        raise DemoError(f"zonefix {arguments[0]} failed")
+
+
+def run_kubectl(plane: ControlPlane, *arguments: str) -> None:
+    show(f"$ kubectl {shlex.join(arguments)}\n{plane.kubectl(*arguments)}")
+
+
+def heading(text: str) -> None:
+    print(f"{text}\n{'=' * len(text)}\n", flush=True)
+
+
+def say(paragraph: str) -> None:
+    print(textwrap.fill(paragraph, 100, break_on_hyphens=False), end="\n\n", flush=True)
+
+
+def show(output: str) -> None:
+    print(textwrap.indent(output.rstrip(), "  "), end="\n\n", flush=True)
 
 
 def main() -> None:
@@ -74,14 +164,14 @@ def main() -> None:
     try:
         on_control_plane()
     except toolchain.UnsupportedPlatformError as error:
-        print(f"{error}, so this shows the review through `zonefix serve` alone.")
-        through_the_webhook_alone()
+        say(f"{error}, so this shows zonefix on files, with no cluster.")
+        on_files()
 
 
 if __name__ == "__main__":
     try:
         main()
-    except toolchain.ToolchainError as failure:
-        sys.exit(str(failure))
+    except (toolchain.ToolchainError, DemoError, TimeoutError) as failure:
+        sys.exit(f"The demo stopped: {failure}")
     except KeyboardInterrupt:
         sys.exit(130)

@@ -1,3 +1,4 @@
+import re
 import signal
 import tempfile
 
@@ -21,14 +22,21 @@ def run_demo(capsys, monkeypatch, tmp_path):
     return run
 
 
-def test_the_demo_shows_both_forms_and_where_the_pod_lands(run_demo):
-    without, with_zonefix = run_demo().split("With zonefix")
-    assert "term 5:" in without
-    assert MERGED_TERM in with_zonefix
-    assert "lands on node-in-eastus2-2" in with_zonefix
+@pytest.mark.control_plane
+def test_the_demo_shows_a_stall_its_cause_and_its_cure_then_a_merge_and_a_drill(run_demo):
+    _, stall, cause, cure, merge, drill, *_ = re.split(r"\n=+\n", run_demo())
+    assert "3 of 8 replicas" in stall
+    assert "5 Pending" in stall
+    assert "$ zonefix explain web-" in cause
+    assert "spread-phantom-zone" in cause
+    assert "8 of 8 replicas" in cure
+    assert "aks-system" not in cure
+    assert merge.index("term 5:") < merge.index(MERGED_TERM)
+    assert re.search(r"/orders-db .*\bmoves\b", drill)
+    assert re.search(r"/stock-db .*\bdown\b", drill)
 
 
-def test_without_a_control_plane_build_it_says_so_and_shows_the_review(run_demo, monkeypatch):
+def test_without_a_control_plane_build_it_says_so_and_works_on_files(run_demo, monkeypatch):
     def unsupported(name):
         raise toolchain.UnsupportedPlatformError("no build for this platform")
 
@@ -36,3 +44,5 @@ def test_without_a_control_plane_build_it_says_so_and_shows_the_review(run_demo,
     output = run_demo()
     assert output.count("no build for this platform") == 1
     assert MERGED_TERM in output
+    assert "stale-affinity-key" in output
+    assert "$ zonefix drill" in output
