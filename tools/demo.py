@@ -43,7 +43,7 @@ def on_control_plane() -> None:
 
 def say_what_to_try_next() -> None:
     heading("Done")
-    say("Everything has been stopped and removed. To try your own cluster, run these. They only read:")
+    say("The local cluster has been stopped and removed. To try your own cluster, run these. They only read:")
     command = Path(sys.executable).with_name("zonefix")
     if command.is_relative_to(Path.cwd()):
         command = command.relative_to(Path.cwd())
