@@ -1,0 +1,160 @@
+"""What the user named on the command line, and the claims and volumes that it stands for."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from zonefix_core.documents import dig, quote
+
+Object = Mapping[str, Any]
+
+
+class TargetError(ValueError):
+    """A target names nothing. The text says why."""
+
+
+class TargetKind(StrEnum):
+    VOLUME = "PersistentVolume"
+    CLAIM = "PersistentVolumeClaim"
+    STATEFUL_SET = "StatefulSet"
+    DEPLOYMENT = "Deployment"
+
+
+# As kubectl takes them, and as `kubectl get -o name` prints them.
+_SPELLINGS = {
+    TargetKind.VOLUME: ("pv", "persistentvolume", "persistentvolumes"),
+    TargetKind.CLAIM: ("pvc", "persistentvolumeclaim", "persistentvolumeclaims"),
+    TargetKind.STATEFUL_SET: ("statefulset", "statefulsets", "sts", "statefulset.apps", "statefulsets.apps"),
+    TargetKind.DEPLOYMENT: ("deployment", "deployments", "deploy", "deployment.apps", "deployments.apps"),
+}
+
+
+class Target(NamedTuple):
+    kind: TargetKind
+    name: str
+
+    def __str__(self) -> str:
+        return f"{_SPELLINGS[self.kind][0]}/{self.name}"
+
+
+class Selected(NamedTuple):
+    """A claim and the volume that it is bound to. Either may be "", but not both."""
+
+    namespace: str
+    claim: str
+    volume: str
+
+
+def parse_target(text: str) -> Target:
+    """A bare name is a volume. Raises TargetError."""
+    prefix, slash, name = text.partition("/")
+    if not slash:
+        return Target(TargetKind.VOLUME, text)
+    for kind, spellings in _SPELLINGS.items():
+        if prefix.lower() in spellings and name and "/" not in name:
+            return Target(kind, name)
+    raise TargetError(
+        f"{quote(text)} is not a target; write pvc/NAME, statefulset/NAME or deployment/NAME with -n NAMESPACE, "
+        "or a volume's name"
+    )
+
+
+class Targets:
+    """Looks targets up among volumes, claims, pods, StatefulSets and Deployments. Other kinds are passed over.
+
+    To find what an operation has deleted and not yet put back, give the journal's copy before the live objects.
+    """
+
+    def __init__(self, objects: Iterable[Object]) -> None:
+        self._objects: dict[str, dict[tuple[str, str], Object]] = {kind: {} for kind in (*TargetKind, "Pod")}
+        for each in objects:
+            if (of_kind := self._objects.get(each["kind"])) is not None:
+                of_kind[each["metadata"].get("namespace", ""), each["metadata"]["name"]] = each
+
+    def resolve(self, targets: Sequence[Target], namespace: str | None, current: str | None = None) -> list[Selected]:
+        """In the order given, each once. `namespace` is -n, and `current` is the kubeconfig's. Raises TargetError."""
+        selected: list[Selected] = []
+        for target in targets:
+            if target.kind is TargetKind.VOLUME:
+                selected.append(self._volume(target.name, namespace))
+            else:
+                found = self._find(target, namespace or current)
+                where = found["metadata"].get("namespace", "")
+                selected += [self._claim(where, name) for name in self._claim_names(target, found)]
+        return list(dict.fromkeys(selected))
+
+    def _volume(self, name: str, namespace: str | None) -> Selected:
+        volume = self._objects[TargetKind.VOLUME].get(("", name))
+        if volume is None:
+            is_claim = any(name == each for _, each in self._objects[TargetKind.CLAIM])
+            hint = f"; for the claim of that name, write pvc/{name}" if is_claim else ""
+            raise TargetError(f"no such volume: {quote(name)}{hint}")
+        reference = dig(volume, "spec", "claimRef") or {}
+        if namespace not in (None, reference.get("namespace")):
+            raise TargetError(f"no claim in namespace {namespace} has volume {name}")
+        return Selected(reference.get("namespace", ""), reference.get("name", ""), name)
+
+    def _claim(self, namespace: str, name: str) -> Selected:
+        """A claim can ask for any volume by name, so the volume must name the claim in turn."""
+        claim = self._objects[TargetKind.CLAIM][namespace, name]
+        volume_name = dig(claim, "spec", "volumeName") or ""
+        reference = dig(self._objects[TargetKind.VOLUME].get(("", volume_name)), "spec", "claimRef") or {}
+        is_mutual = (reference.get("namespace"), reference.get("name")) == (namespace, name)
+        return Selected(namespace, name, volume_name if is_mutual else "")
+
+    def _find(self, target: Target, namespace: str | None) -> Object:
+        of_kind = self._objects[target.kind]
+        namespaces = sorted(where for where, name in of_kind if name == target.name)
+        if namespace is None and len(namespaces) == 1:  # A file has no current namespace.
+            return of_kind[namespaces[0], target.name]
+        if namespace in namespaces:
+            return of_kind[namespace, target.name]
+        what = f"{target.kind} {quote(target.name)}"
+        if namespace is None and namespaces:
+            raise TargetError(f"there is a {what} in each of {', '.join(namespaces)}, so pass -n")
+        place = f" in namespace {namespace}" if namespace else ""
+        hint = f"; there is one in {', '.join(namespaces)}, so pass -n" if namespaces else ""
+        raise TargetError(f"no {what}{place}{hint}")
+
+    def _claim_names(self, target: Target, found: Object) -> list[str]:
+        if target.kind is TargetKind.CLAIM:
+            return [target.name]
+        namespace = found["metadata"].get("namespace", "")
+        mounted = set(_mounted_claims(dig(found, "spec", "template")))
+        for (where, _), pod in self._objects["Pod"].items():
+            if where == namespace and _is_replica(pod, target):
+                mounted.update(_mounted_claims(pod))
+        # A StatefulSet keeps the claims of replicas that it has scaled away.
+        templates = dig(found, "spec", "volumeClaimTemplates") or ()
+        prefixes = {f"{dig(each, 'metadata', 'name')}-{target.name}" for each in templates}
+        names = [
+            name
+            for where, name in self._objects[TargetKind.CLAIM]
+            if where == namespace and (name in mounted or _without_ordinal(name) in prefixes)
+        ]
+        if not names:
+            raise TargetError(f"{target} in namespace {namespace} has no claims")
+        return sorted(names, key=_by_replica)
+
+
+def _mounted_claims(pod: Object | None) -> list[str]:
+    volumes = dig(pod, "spec", "volumes") or ()
+    return [each["persistentVolumeClaim"]["claimName"] for each in volumes if each.get("persistentVolumeClaim")]
+
+
+def _is_replica(pod: Object, workload: Target) -> bool:
+    owner = workload.kind.value, workload.name
+    if workload.kind is TargetKind.DEPLOYMENT:
+        owner = "ReplicaSet", f"{workload.name}-{dig(pod, 'metadata', 'labels', 'pod-template-hash')}"
+    return any((each["kind"], each["name"]) == owner for each in pod["metadata"].get("ownerReferences", ()))
+
+
+def _without_ordinal(claim: str) -> str | None:
+    found = re.fullmatch(r"(.+)-[0-9]+", claim)
+    return found[1] if found else None
+
+
+def _by_replica(claim: str) -> tuple[int, str]:
+    """A replica's claims stay together, and 10 comes after 9."""
+    return int(claim.rpartition("-")[2]) if _without_ordinal(claim) else -1, claim
