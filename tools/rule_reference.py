@@ -20,10 +20,17 @@ _INTRODUCTION = """\
 `ZONEFIX_RULES` sets modes over the defaults, as in `pod-node-name=fix,class-immediate-lrs=off`. `fix` patches the
 object, `warn` sends a warning to whoever applied it, and `deny` refuses it for as long as the webhook is reachable.
 Only a fix that can't change where a pod may run is on by default. No rule touches an object labelled
-`zonefix/skip=true`. The `info` rules are advice from `check` and `scan`, and never run in the webhook.
+`zonefix/skip=true`.
+
+These run in the webhook. `check` and `scan` report them as warnings, where they can see the fault.
 
 | Rule | Default | Can also be | Subject |
 |---|---|---|---|"""
+_OFFLINE_INTRODUCTION = """\
+These run in [`check`](check.md) and `scan`, and never in the webhook. `ZONEFIX_RULES` can only turn them `off`.
+
+| Rule | Severity | Subject |
+|---|---|---|"""
 _SCAN_INTRODUCTION = """\
 These need a whole cluster, so only [`scan`](diagnose.md#scan) runs them. They have no modes.
 
@@ -32,8 +39,12 @@ These need a whole cluster, so only [`scan`](diagnose.md#scan) runs them. They h
 
 
 def _row(rule: Rule[Any]) -> str:
-    default = rule.modes[0] if rule.prefilter else "info"
-    return f"| [`{rule.id}`](#{rule.id}) | {default} | {', '.join([*rule.modes[1:], Mode.OFF])} | {rule.summary} |"
+    other_modes = ", ".join([*rule.modes[1:], Mode.OFF])
+    return f"| [`{rule.id}`](#{rule.id}) | {rule.modes[0]} | {other_modes} | {rule.summary} |"
+
+
+def _severity_row(rule: Rule[Any] | ScanRule) -> str:
+    return f"| [`{rule.id}`](#{rule.id}) | {rule.severity} | {rule.summary} |"
 
 
 def _description(rule: Rule[Any] | ScanRule) -> list[str]:
@@ -58,11 +69,15 @@ def _fix(rule: Rule[Any], example: Example) -> Iterator[str]:
 
 
 def render() -> str:
-    table = "\n".join([_INTRODUCTION, *map(_row, RULES)])
-    scan_rows = (f"| [`{rule.id}`](#{rule.id}) | {rule.severity} | {rule.summary} |" for rule in SCAN_RULES)
-    parts = [table, "\n".join([_SCAN_INTRODUCTION, *scan_rows])]
+    shared_ids = {rule.id for rule in RULES}
+    scan_only = [rule for rule in SCAN_RULES if rule.id not in shared_ids]
+    parts = [
+        "\n".join([_INTRODUCTION, *(_row(rule) for rule in RULES if rule.in_admission)]),
+        "\n".join([_OFFLINE_INTRODUCTION, *(_severity_row(rule) for rule in RULES if not rule.in_admission)]),
+        "\n".join([_SCAN_INTRODUCTION, *map(_severity_row, scan_only)]),
+    ]
     parts += [part for rule in RULES for part in _section(rule)]
-    parts += [part for rule in SCAN_RULES for part in _description(rule)]
+    parts += [part for rule in scan_only for part in _description(rule)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

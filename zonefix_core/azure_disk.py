@@ -6,8 +6,11 @@ from typing import Any
 from zonefix_core.documents import dig
 
 DRIVER = "disk.csi.azure.com"
-PROVISIONERS = (DRIVER, "kubernetes.io/azure-disk")
+IN_TREE_PROVISIONER = "kubernetes.io/azure-disk"
+PROVISIONERS = (DRIVER, IN_TREE_PROVISIONER)
 DEFAULT_SKU = "StandardSSD_LRS"
+# Unmanaged disks, which are blobs in a storage account and have no zone.
+_BLOB_KINDS = ("shared", "dedicated")
 
 VOLUME_CEL = f"(has(object.spec.azureDisk) || has(object.spec.csi) && object.spec.csi.driver == '{DRIVER}')"
 CLASS_CEL = f"object.provisioner in {list(PROVISIONERS)}"
@@ -19,6 +22,16 @@ def is_disk_volume(volume: Mapping[str, Any]) -> bool:
 
 def is_disk_class(storage_class: Mapping[str, Any]) -> bool:
     return storage_class.get("provisioner") in PROVISIONERS
+
+
+def is_blob_volume(volume: Mapping[str, Any]) -> bool:
+    return str(dig(volume, "spec", "azureDisk", "kind")).lower() in _BLOB_KINDS
+
+
+def is_managed_disk_class(storage_class: Mapping[str, Any]) -> bool:
+    """Whether its disks can have zones, unlike those of an old blob class."""
+    kind = parameter(storage_class.get("parameters"), "kind")
+    return is_disk_class(storage_class) and not (kind and kind[1].lower() in _BLOB_KINDS)
 
 
 def parameter(parameters: Mapping[str, Any] | None, *names: str) -> tuple[str, str] | None:

@@ -1,13 +1,14 @@
 """Reading and quoting parts of plain JSON objects."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 Json = dict[str, Any]
 Path = tuple[str | int, ...]
 
 _LONGEST_LABEL_VALUE = 63
+_MOST_QUOTED = 4
 
 
 def dig(value: Any, *path: str | int) -> Any:
@@ -32,3 +33,11 @@ def clip(text: str, length: int) -> str:
 def quote(value: str) -> str:
     """A user's value as one short line of ASCII in quotes, safe in a message."""
     return json.dumps(clip(value, _LONGEST_LABEL_VALUE))
+
+
+def quote_all(values: Sequence[str]) -> str:
+    """Two or more values, as in `"a", "b" and "c"`. A long list ends in a count."""
+    parts = [quote(value) for value in values[:_MOST_QUOTED]]
+    if len(values) > _MOST_QUOTED:
+        parts.append(f"{len(values) - _MOST_QUOTED} more")
+    return f"{', '.join(parts[:-1])} and {parts[-1]}"

@@ -2,6 +2,7 @@
 
 PODS = "zonefix/pods"
 SKIP = "zonefix/skip"
+IGNORE = "zonefix/ignore"
 ZONAL = "zonefix/zonal"
 PROBE = "zonefix/probe"
 DISK_SKU = "zonefix/disk-sku"

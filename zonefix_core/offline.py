@@ -1,26 +1,23 @@
-"""Running the rules on a manifest or a stored object, outside admission."""
+"""Running the rules on a manifest or a stored object, outside admission. `check` and `scan` both start here.
+
+`reports(obj, policy, lookup)` says all that the rules have to say of one object, of any kind. The lookup
+stands for the rest of the input, for the rules that need a claim's class or a node's labels.
+"""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from zonefix_core.documents import Json, Path, dig
+from zonefix_core.documents import Json, dig
 from zonefix_core.edits import Edit, apply_edits
 from zonefix_core.engine import is_skipped
+from zonefix_core.lookup import Inventory, Lookup
 from zonefix_core.policy import Policy
 from zonefix_core.rule import Finding, Rule
-from zonefix_core.views import POD, UnreadableError
+from zonefix_core.subject import Extent, Subject, subjects
+from zonefix_core.views import NODE_POOL, STORAGE_CLASS, VOLUME
 
-_TEMPLATE: Path = ("spec", "template")
-_POD_TEMPLATES: dict[tuple[str, str], Path] = {
-    ("", "PodTemplate"): ("template",),
-    ("", "ReplicationController"): _TEMPLATE,
-    ("apps", "DaemonSet"): _TEMPLATE,
-    ("apps", "Deployment"): _TEMPLATE,
-    ("apps", "ReplicaSet"): _TEMPLATE,
-    ("apps", "StatefulSet"): _TEMPLATE,
-    ("batch", "CronJob"): ("spec", "jobTemplate", *_TEMPLATE),
-    ("batch", "Job"): _TEMPLATE,
-}
+_CLUSTER_SCOPED = (VOLUME.kind, STORAGE_CLASS.kind, NODE_POOL.kind)
+_NOTHING_ELSE = Inventory()
 
 
 class Report(NamedTuple):
@@ -35,42 +32,46 @@ class Report(NamedTuple):
     remedy: str
 
 
+def reports(obj: Json, policy: Policy, lookup: Lookup = _NOTHING_ELSE) -> list[Report]:
+    return [report(obj, rule, finding) for rule, finding in findings(obj, policy, lookup)]
+
+
 def report(obj: Json, rule: Rule[Any], finding: Finding) -> Report:
     name = dig(obj, "metadata", "name") or dig(obj, "metadata", "generateName") or ""
-    namespace = (dig(obj, "metadata", "namespace") or "") if rule.target is POD else ""
-    remedy = finding.remedy or rule.remedy
-    return Report(rule.id, rule.severity, obj["kind"], str(namespace), str(name), finding.message, remedy)
+    namespace = "" if obj["kind"] in _CLUSTER_SCOPED else dig(obj, "metadata", "namespace") or ""
+    severity, remedy = finding.severity or rule.severity, finding.remedy or rule.remedy
+    return Report(rule.id, severity, obj["kind"], str(namespace), str(name), finding.message, remedy)
 
 
-def findings(obj: Json, policy: Policy) -> Iterator[tuple[Rule[Any], Finding]]:
-    """What the enabled rules say of an object, or of its pod template. Paths start at `obj`.
+def findings(
+    obj: Json, policy: Policy, lookup: Lookup = _NOTHING_ELSE, *, is_patch: bool = False
+) -> Iterator[tuple[Rule[Any], Finding]]:
+    """What the enabled rules say of an object, and of the pods and claims that it describes. Paths start at `obj`.
 
     Raises UnreadableError if a field that they read has the wrong type.
     """
-    group, kind = str(obj.get("apiVersion")).rpartition("/")[0], str(obj.get("kind"))
-    prefix = _POD_TEMPLATES.get((group, kind), ())
-    stored = not prefix and bool(dig(obj, "metadata", "uid") or dig(obj, "status", "phase"))
-    rules = [
-        rule
-        for rule in policy.enabled
-        if (rule.target is POD if prefix else (rule.target.group, rule.target.kind) == (group, kind))
-        and (rule.applies_to_stored or not stored)
-    ]
-    subject = dig(obj, *prefix)
-    if not rules or subject is None:
+    for subject in subjects(obj, lookup, is_patch=is_patch):
+        yield from judge(subject, policy)
+
+
+def judge(subject: Subject, policy: Policy) -> Iterator[tuple[Rule[Any], Finding]]:
+    if is_skipped(subject.view) or is_skipped(subject.owner):
         return
-    try:
-        rules[0].target.read(subject)
-    except UnreadableError as error:
-        raise UnreadableError(prefix + error.path, str(error)) from None
-    if is_skipped(subject) or is_skipped(obj):
-        return
-    if prefix:
-        subject = _pod_of(obj, subject)
-    for rule in rules:
-        if finding := rule.check(subject, None):
-            edits = tuple(Edit(prefix + edit.path, edit.value) for edit in finding.edits)
-            yield rule, finding._replace(path=prefix + finding.path, edits=edits)
+    for rule in policy.enabled:
+        if not _applies(rule, subject):
+            continue
+        finding = rule.inspect(subject) if rule.inspect else rule.check(subject.view, None)
+        if finding:
+            edits = tuple(Edit(subject.in_owner(edit.path), edit.value) for edit in finding.edits)
+            yield rule, finding._replace(path=subject.in_owner(finding.path), edits=edits)
+
+
+def _applies(rule: Rule[Any], subject: Subject) -> bool:
+    if subject.target is not rule.target and subject.target not in rule.other_targets:
+        return False
+    if subject.extent is Extent.PATCH and not rule.applies_to_patches:
+        return False
+    return rule.applies_to_stored or not subject.is_stored
 
 
 def fixed(obj: Json, policy: Policy) -> Json:
@@ -82,14 +83,3 @@ def fixed(obj: Json, policy: Policy) -> Json:
             break
         obj, _patch = apply_edits(obj, edits)
     return obj
-
-
-def _pod_of(workload: Json, template: Json) -> Json:
-    """The pod that a workload's controller would make, as far as rules can tell the difference."""
-    namespace = dig(workload, "metadata", "namespace")
-    owner = {"apiVersion": workload["apiVersion"], "kind": workload["kind"]}
-    metadata = {**(template.get("metadata") or {}), "namespace": namespace, "ownerReferences": [owner]}
-    spec = dict(template.get("spec") or {})
-    if dig(workload, "spec", "volumeClaimTemplates"):
-        spec["volumes"] = [*(spec.get("volumes") or ()), {"persistentVolumeClaim": {}}]
-    return {"metadata": metadata, "spec": spec}

@@ -26,9 +26,10 @@ class Policy:
         self.dry_run = dry_run
         self.modes = {rule.id: (overrides or {}).get(rule.id, rule.modes[0]) for rule in RULES}
         self.enabled = [rule for rule in RULES if self.modes[rule.id] is not Mode.OFF]
-        self.admission_modes = {rule.id: self.modes[rule.id] for rule in RULES if rule.prefilter}
+        self.admission_modes = {rule.id: self.modes[rule.id] for rule in RULES if rule.in_admission}
+        admitting = [rule for rule in self.enabled if rule.in_admission]
         self._served = {
-            endpoint: [rule for rule in self.enabled if rule.prefilter and ENDPOINTS[self.modes[rule.id]] is endpoint]
+            endpoint: [rule for rule in admitting if ENDPOINTS[self.modes[rule.id]] is endpoint]
             for endpoint in Endpoint
         }
 

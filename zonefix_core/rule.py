@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from enum import StrEnum
-from typing import Generic, NamedTuple
+from typing import Any, Generic, NamedTuple
 
 from zonefix_core.documents import Json, Path
 from zonefix_core.edits import Edit
+from zonefix_core.subject import Subject
 from zonefix_core.views import Target, View
 
 
@@ -22,6 +23,7 @@ class Finding(NamedTuple):
     edits: tuple[Edit, ...] = ()  # Empty if there is no safe fix.
     remedy: str = ""  # In place of the rule's own.
     refusable: bool = True  # False if even `deny` only warns.
+    severity: str = ""  # In place of the rule's own.
 
 
 class Example(NamedTuple):
@@ -29,6 +31,11 @@ class Example(NamedTuple):
     object: Json
     message: str | None = None  # None if the rule must leave the object alone.
     old: Json | None = None  # Makes it an UPDATE.
+    beside: tuple[Json, ...] = ()  # The rest of the input.
+
+
+def _finds_nothing(new: object, old: object) -> None:
+    return None
 
 
 class Rule(NamedTuple, Generic[View]):
@@ -38,18 +45,19 @@ class Rule(NamedTuple, Generic[View]):
     why: str
     remedy: str  # Short, since it ends every warning.
     modes: tuple[Mode, ...]  # The default first. Any rule can also be off.
-    # Takes the object and, on UPDATE, the stored one.
-    check: Callable[[View, View | None], Finding | None]
     examples: tuple[Example, ...]
-    # CEL that lets through at least everything that `check` fires on. An expression that errors skips
-    # the webhook silently, so guard each optional field with has(). Without one, the rule is advice
-    # for `check` and `scan`, and takes no part in admission.
+    # Judges an object by itself. On UPDATE it also gets the stored one.
+    check: Callable[[View, View | None], Finding | None] = _finds_nothing
+    # Takes the place of `check` outside admission, where the workload and other objects can be seen too.
+    inspect: Callable[[Subject], Finding | None] | None = None
+    severity: str = "warning"  # In `check` and `scan`: error, warning or info.
+    in_admission: bool = True
+    # For admission: CEL that lets through at least everything that `check` fires on. An expression that
+    # errors skips the webhook silently, so guard each optional field with has().
     prefilter: str = ""
     operations: tuple[str, ...] = ("CREATE",)
     fixed: str = ""  # What the fix did, and what to do next.
+    other_targets: tuple[Target[Any], ...] = ()  # Only outside admission.
     applies_to_stored: bool = True
+    applies_to_patches: bool = False  # True if it goes only by what is written, never by what is left out.
     details: str = ""  # Markdown for the reference.
-
-    @property
-    def severity(self) -> str:
-        return "warning" if self.prefilter else "info"

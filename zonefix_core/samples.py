@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from zonefix_core.azure_disk import DRIVER
+from zonefix_core.azure_disk import DRIVER, IN_TREE_PROVISIONER
 from zonefix_core.documents import Json
 from zonefix_core.zones import DISK_KEY, STANDARD_KEY
 
@@ -47,6 +47,23 @@ def storage_class(sku: str = "Premium_ZRS", binding: str = "WaitForFirstConsumer
     }
 
 
+def blob_class() -> Json:
+    parameters = {"storageaccounttype": "Standard_LRS", "kind": "Shared"}
+    return storage_class(binding="Immediate", provisioner=IN_TREE_PROVISIONER, parameters=parameters)
+
+
+def claim(access_mode: str = "ReadWriteOnce", **spec: Any) -> Json:
+    request = {"requests": {"storage": "8Gi"}}
+    spec = {"accessModes": [access_mode], "storageClassName": "disks", "resources": request, **spec}
+    return {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}, "spec": spec}
+
+
+def node_pool(*zones: str, key: str = STANDARD_KEY) -> Json:
+    template = {"spec": {"requirements": term(*zones, key=key)["matchExpressions"]}}
+    metadata = {"name": "apps"}
+    return {"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": metadata, "spec": {"template": template}}
+
+
 def zone_spread(when: str = "DoNotSchedule", **fields: Any) -> Json:
     selector = {"matchLabels": {"app": "web"}}
     return {
@@ -69,3 +86,9 @@ def pod(metadata: Json | None = None, **spec: Any) -> Json:
         "metadata": {"name": "web", **(metadata or {})},
         "spec": {"containers": [{"name": "web", "image": "web"}], **spec},
     }
+
+
+def deployment(replicas: int | None, **pod_spec: Any) -> Json:
+    template = {"metadata": {"labels": {"app": "web"}}, "spec": pod(**pod_spec)["spec"]}
+    spec = {"replicas": replicas, "selector": {"matchLabels": {"app": "web"}}, "template": template}
+    return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": spec}

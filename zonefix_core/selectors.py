@@ -49,6 +49,21 @@ def keys_of(terms: Iterable[Term]) -> set[str]:
     return {requirement.get("key") or "" for term in terms for requirement in expressions(term)}
 
 
+def is_pinned(pod: Mapping[str, Any]) -> bool:
+    """Whether a pod names its node: outright, by field or by hostname."""
+    terms = pod_terms(pod)
+    return bool(
+        dig(pod, "spec", "nodeName")
+        or HOSTNAME_KEY in (dig(pod, "spec", "nodeSelector") or ())
+        or any(each.get("operator") == "In" for term in terms for each in fields(term))
+        or any(
+            each.get("key") == HOSTNAME_KEY and each.get("operator") == "In"
+            for term in terms
+            for each in expressions(term)
+        )
+    )
+
+
 def as_integer(value: str | None) -> int | None:
     return int(value) if value is not None and _INTEGER.fullmatch(value) else None
 

@@ -75,18 +75,44 @@ class StorageClass(TypedDict, total=False):
     allowedTopologies: list[Topology] | None
 
 
+class LabelSelector(TypedDict, total=False):
+    matchLabels: dict[str, str | None] | None
+    matchExpressions: list[Requirement] | None
+
+
 class Spread(TypedDict, total=False):
+    labelSelector: LabelSelector | None
     topologyKey: str | None
     whenUnsatisfiable: str | None
     nodeAffinityPolicy: str | None
 
 
+class PreferredTerm(TypedDict, total=False):
+    preference: Term | None
+
+
 class NodeAffinity(TypedDict, total=False):
     requiredDuringSchedulingIgnoredDuringExecution: NodeSelector | None
+    preferredDuringSchedulingIgnoredDuringExecution: list[PreferredTerm] | None
+
+
+class PodAffinityTerm(TypedDict, total=False):
+    topologyKey: str | None
+
+
+class WeightedPodAffinityTerm(TypedDict, total=False):
+    podAffinityTerm: PodAffinityTerm | None
+
+
+class PodAffinity(TypedDict, total=False):
+    requiredDuringSchedulingIgnoredDuringExecution: list[PodAffinityTerm] | None
+    preferredDuringSchedulingIgnoredDuringExecution: list[WeightedPodAffinityTerm] | None
 
 
 class Affinity(TypedDict, total=False):
     nodeAffinity: NodeAffinity | None
+    podAffinity: PodAffinity | None
+    podAntiAffinity: PodAffinity | None
 
 
 class PodSpec(TypedDict, total=False):
@@ -103,6 +129,31 @@ class PodSpec(TypedDict, total=False):
 class Pod(TypedDict, total=False):
     metadata: Metadata | None
     spec: PodSpec | None
+
+
+class ClaimSpec(TypedDict, total=False):
+    accessModes: list[str] | None
+    volumeMode: str | None
+
+
+class Claim(TypedDict, total=False):
+    spec: ClaimSpec | None
+
+
+class NodeClaimSpec(TypedDict, total=False):
+    requirements: list[Requirement] | None
+
+
+class NodeClaimTemplate(TypedDict, total=False):
+    spec: NodeClaimSpec | None
+
+
+class NodePoolSpec(TypedDict, total=False):
+    template: NodeClaimTemplate | None
+
+
+class NodePool(TypedDict, total=False):
+    spec: NodePoolSpec | None
 
 
 View = TypeVar("View", bound=Mapping[str, Any])
@@ -169,3 +220,5 @@ class Target(Generic[View]):
 VOLUME = Target("", "PersistentVolume", "persistentvolumes", Volume)
 STORAGE_CLASS = Target("storage.k8s.io", "StorageClass", "storageclasses", StorageClass)
 POD = Target("", "Pod", "pods", Pod)
+CLAIM = Target("", "PersistentVolumeClaim", "persistentvolumeclaims", Claim)
+NODE_POOL = Target("karpenter.sh", "NodePool", "nodepools", NodePool)

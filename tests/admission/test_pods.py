@@ -4,8 +4,11 @@ from collections import Counter
 import pytest
 
 from tools import aks
+from tools.control_plane import collection_path
 from tools.local_webhook import installed
 from tools.processes import wait_for
+from zonefix_core import offline
+from zonefix_core.policy import Policy
 from zonefix_core.samples import pod, required, term, zone_spread
 
 FIXES = {"ZONEFIX_RULES": "pod-spread-nonzonal=fix,pod-node-name=fix"}
@@ -84,6 +87,29 @@ def test_a_pinned_pods_own_terms_still_hold(plane, system, lands_on):
     assert "nodeName" not in created["spec"]
     (result,) = wait_for(lambda: judged([plane.get(created)], 1), "the scheduler")
     assert result["spec"].get("nodeName") == lands_on
+
+
+def test_a_gated_pods_controller_can_still_give_it_an_affinity(plane):
+    gates = [{"name": "example.com/quota"}]
+    spread = zone_spread(labelSelector={"matchLabels": {"app": "gated"}})
+    gated = aks.pod("gated", namespace="fixed", topologySpreadConstraints=[spread], schedulingGates=gates)
+    reply = plane.send("POST", collection_path(gated), gated)
+    assert "zonefix pod-spread-nonzonal" in reply.headers["Warning"]
+
+    chosen = required(term("linux", key="kubernetes.io/os"))
+    released = plane.patch(gated, {"spec": {"affinity": chosen, "schedulingGates": None}})
+    assert released["spec"]["affinity"] == chosen
+    assert wait_for(lambda: plane.get(gated)["spec"].get("nodeName"), "the scheduler")
+
+
+@pytest.mark.parametrize(("app", "selector"), [("none", None), ("empty", {}), ("other", {"matchLabels": {"app": "x"}})])
+def test_a_spread_that_selects_nothing_holds_no_replica_back(plane, app, selector):
+    # Counting its own pods, it would stall at three on the tainted node's account, as above.
+    workload = deployment(app, "default", 4, topologySpreadConstraints=[zone_spread(labelSelector=selector)])
+    assert "spread-selects-nothing" in [report.rule for report in offline.reports(workload, Policy())]
+    plane.create(workload)
+    pods = wait_for(lambda: judged(pods_of(plane, "default", app), 4), "the scheduler")
+    assert all("nodeName" in each["spec"] for each in pods)
 
 
 def test_a_real_kubectl_debug_pod_is_untouched(plane):

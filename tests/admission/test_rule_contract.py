@@ -15,14 +15,23 @@ from tools.local_webhook import settle
 from zonefix_core import offline, rules
 from zonefix_core.documents import dig
 from zonefix_core.edits import apply_edits
+from zonefix_core.lookup import Inventory
 from zonefix_core.policy import ENDPOINTS, Endpoint, Policy
 from zonefix_core.rule import Mode
 from zonefix_core.rules import RULES
 from zonefix_core.views import POD
+from zonefix_core.webhook_config import Destination, configurations
+
+
+def is_reviewable(rule, example):
+    return example.object["kind"] == rule.target.kind
+
 
 EXAMPLES = [pytest.param(rule, each, id=f"{rule.id}: {each.title}") for rule in RULES for each in rule.examples]
-FIRING = [each for each in EXAMPLES if each.values[1].message]
-MODES = [pytest.param(rule, mode, id=f"{rule.id}={mode}") for rule in RULES if rule.prefilter for mode in rule.modes]
+# A review shows one object of the rule's own kind, and nothing round it.
+REVIEWABLE = [each for each in EXAMPLES if each.values[0].in_admission and is_reviewable(*each.values)]
+FIRING = [each for each in REVIEWABLE if each.values[1].message]
+MODES = [pytest.param(rule, mode, id=f"{rule.id}={mode}") for rule in RULES if rule.in_admission for mode in rule.modes]
 UNTOUCHED = {"uid": "uid-1", "allowed": True}
 
 
@@ -61,9 +70,19 @@ def test_the_record_is_complete(rule):
     assert {"UPDATE" if each.old else "CREATE" for each in rule.examples if each.message} == set(rule.operations)
     assert bool(rule.fixed) == (Mode.FIX in rule.modes)
     assert len(rule.id) < 32
+    assert rule.severity in ("error", "warning", "info")
+    assert bool(rule.prefilter) == rule.in_admission
 
 
-@pytest.mark.parametrize(("rule", "example"), EXAMPLES)
+@pytest.mark.parametrize("rule", [rule for rule in RULES if not rule.in_admission], ids=lambda rule: rule.id)
+def test_a_rule_outside_admission_never_reaches_the_webhook(rule):
+    assert rule.id not in json.dumps(configurations(Policy(), Destination("https://example.invalid")))
+    for example in rule.examples:
+        for endpoint in Endpoint:
+            assert respond(example.object, None, endpoint, alone(rule, Mode.WARN)) == UNTOUCHED
+
+
+@pytest.mark.parametrize(("rule", "example"), REVIEWABLE)
 def test_an_example_gives_its_exact_message_and_is_not_changed(rule, example):
     obj = copy.deepcopy(example.object)
     finding = rule.check(rule.target.read(obj), example.old)
@@ -114,7 +133,8 @@ def test_each_mode_does_what_it_says(rule, mode):
 
 @pytest.mark.parametrize(("rule", "example"), [each for each in EXAMPLES if each.values[1].old is None])
 def test_check_says_the_same_of_a_manifest(rule, example):
-    found = [finding.message for each, finding in offline.findings(example.object, Policy()) if each is rule]
+    reports = offline.reports(example.object, Policy(), Inventory(example.beside))
+    found = [report.message for report in reports if report.rule == rule.id]
     assert found == ([example.message] if example.message else [])
 
 

@@ -178,7 +178,8 @@ def test_templates_are_found_in_every_built_in_workload():
     pinned = [workload(kind, {"nodeName": "a"}, version) for version, names in kinds.items() for kind in names.split()]
     assert rules_for(*pinned) == ["pod-node-name"] * 7
     spreads = {"topologySpreadConstraints": [zone_spread("ScheduleAnyway")], "nodeName": "a"}
-    assert rules_for(workload("DaemonSet", spreads), workload("Job", spreads, "example.com/v1")) == ["pod-spread-weak"]
+    for left_pinned in (workload("DaemonSet", spreads), workload("Job", spreads, "example.com/v1")):
+        assert rules_for(left_pinned) == ["pod-spread-weak"]
 
 
 def test_a_stored_pod_is_not_blamed_for_having_been_scheduled():

@@ -18,9 +18,15 @@ def run(
     rule_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="The rule to explain.")] = None,
     output: Output = Format.TEXT,
 ) -> None:
-    """List the rules, with their modes under this shell's ZONEFIX_RULES, or explain one."""
+    """List the rules, with their modes under this shell's ZONEFIX_RULES, or explain one.
+
+    \b
+    Example:
+      zonefix rules pv-zone-terms
+    """
     policy = from_environment(read_policy)
-    entries = [*(_entry(rule, policy) for rule in RULES), *map(_scan_entry, SCAN_RULES)]
+    entries = [_entry(rule, policy) for rule in RULES]
+    entries += [_scan_entry(rule) for rule in SCAN_RULES if rule.id not in policy.modes]
     chosen = [entry for entry in entries if rule_id is None or entry["id"] == rule_id.strip().lower()]
     if rule_id is not None and not chosen:
         raise CommandError(f"unknown rule {quote(rule_id)}; the rules are {', '.join(each['id'] for each in entries)}")
@@ -42,13 +48,22 @@ def _entry(rule: Rule[Any], policy: Policy) -> Json:
         "severity": rule.severity,
         "mode": policy.modes[rule.id],
         "modes": [*rule.modes, Mode.OFF],
-        "runs_in": ["webhook"] * bool(rule.prefilter) + ["check", "scan"] * ("CREATE" in rule.operations),
+        "runs_in": _runs_in(rule),
         "summary": rule.summary,
         "why": rule.why,
         "remedy": rule.remedy,
         "details": rule.details,
         "leaves_alone": [example.title for example in rule.examples if example.message is None],
     }
+
+
+def _runs_in(rule: Rule[Any]) -> list[str]:
+    places = []
+    if rule.in_admission:
+        places.append("webhook")
+    if "CREATE" in rule.operations:  # The others compare two versions of an object, which only a review has.
+        places += ["check", "scan"]
+    return places
 
 
 def _scan_entry(rule: ScanRule) -> Json:

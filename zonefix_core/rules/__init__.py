@@ -4,6 +4,7 @@ from typing import Any
 
 from zonefix_core.rule import Rule
 from zonefix_core.rules import (
+    claim_rwx_disk,
     class_immediate_lrs,
     class_not_zone_redundant,
     class_zone_terms,
@@ -11,7 +12,13 @@ from zonefix_core.rules import (
     pod_spread_nonzonal,
     pod_spread_weak,
     pv_affinity_change,
+    pv_no_affinity,
     pv_zone_terms,
+    rollout_holds_disk,
+    share_not_zone_redundant,
+    spread_selects_nothing,
+    zone_key_unknown,
+    zone_value_invalid,
 )
 
 RULES: tuple[Rule[Any], ...] = (
@@ -21,6 +28,13 @@ RULES: tuple[Rule[Any], ...] = (
     pv_affinity_change.RULE,
     class_zone_terms.RULE,
     class_immediate_lrs.RULE,
+    zone_value_invalid.RULE,
+    zone_key_unknown.RULE,
+    spread_selects_nothing.RULE,
+    pv_no_affinity.RULE,
+    rollout_holds_disk.RULE,
+    claim_rwx_disk.RULE,
     class_not_zone_redundant.RULE,
+    share_not_zone_redundant.RULE,
     pod_spread_weak.RULE,
 )

@@ -1,7 +1,7 @@
-from zonefix_core.azure_disk import CLASS_CEL, class_sku, is_disk_class, is_lrs, parameter
+from zonefix_core.azure_disk import CLASS_CEL, class_sku, is_lrs, is_managed_disk_class, parameter
 from zonefix_core.documents import quote
 from zonefix_core.rule import Example, Finding, Mode, Rule
-from zonefix_core.samples import storage_class, topology
+from zonefix_core.samples import blob_class, storage_class, topology
 from zonefix_core.views import STORAGE_CLASS, StorageClass
 from zonefix_core.zones import ZONE_KEYS, is_zonal
 
@@ -16,7 +16,7 @@ def check(new: StorageClass, old: StorageClass | None) -> Finding | None:
 
 def _places_disks_blindly(new: StorageClass) -> bool:
     immediate = (new.get("volumeBindingMode") or "Immediate") == "Immediate"
-    return is_disk_class(new) and immediate and is_lrs(class_sku(new)) and not _is_held_to_one_zone(new)
+    return is_managed_disk_class(new) and immediate and is_lrs(class_sku(new)) and not _is_held_to_one_zone(new)
 
 
 def _is_held_to_one_zone(new: StorageClass) -> bool:
@@ -72,6 +72,7 @@ RULE = Rule(
             storage_class(binding="Immediate", parameters={"storageAccountType": "premium_zrs"}),
         ),
         Example("A class held to one zone", _ONE_ZONE),
+        Example("An old blob class, which has no zones", blob_class()),
         Example(
             "An update to a class that was already like this",
             storage_class("Premium_LRS", "Immediate", allowVolumeExpansion=True),

@@ -1,4 +1,4 @@
-from zonefix_core.azure_disk import CLASS_CEL, is_disk_class
+from zonefix_core.azure_disk import CLASS_CEL, is_managed_disk_class
 from zonefix_core.edits import Edit
 from zonefix_core.merge import TOPOLOGY_SELECTOR, merge_zone_terms
 from zonefix_core.rule import Example, Finding, Mode, Rule
@@ -10,7 +10,7 @@ _PATH = ("allowedTopologies",)
 
 def check(new: StorageClass, old: StorageClass | None) -> Finding | None:
     terms = new.get("allowedTopologies") or []
-    if not is_disk_class(new) or (old is not None and old.get("allowedTopologies") == terms):
+    if not is_managed_disk_class(new) or (old is not None and old.get("allowedTopologies") == terms):
         return None
     if (merge := merge_zone_terms(terms, TOPOLOGY_SELECTOR)) is None:
         return None
@@ -38,6 +38,7 @@ RULE = Rule(
         " && (oldObject == null || !has(oldObject.allowedTopologies)"
         " || oldObject.allowedTopologies != object.allowedTopologies)"
     ),
+    applies_to_patches=True,
     check=check,
     details="The terms are merged as in `pv-zone-terms`. On UPDATE it acts only if the request changes them.",
     examples=(

@@ -61,6 +61,7 @@ RULE = Rule(
     modes=(Mode.WARN, Mode.FIX, Mode.DENY),
     prefilter="has(object.spec.nodeName) && object.spec.nodeName != ''",
     applies_to_stored=False,  # Every scheduled pod has a nodeName.
+    applies_to_patches=True,
     check=check,
     details=(
         "The fix removes `nodeName` and adds `matchFields: metadata.name In [that node]` to every non-empty required "

@@ -1,21 +1,25 @@
 from zonefix_core.documents import dig
 from zonefix_core.rule import Example, Finding, Mode, Rule
-from zonefix_core.samples import pod, zone_spread
-from zonefix_core.views import POD, Pod
-from zonefix_core.zones import ZONE_KEYS
+from zonefix_core.samples import deployment, pod, zone_spread
+from zonefix_core.subject import Subject
+from zonefix_core.topology import SPREADS
+from zonefix_core.views import POD
+from zonefix_core.zones import REAL_ZONES_ONLY, ZONE_KEYS, resembles_zone_key
 
 _WEAK = 'the zone spread is only "ScheduleAnyway", so every replica may end up in one zone'
+_SOFT = [zone_spread("ScheduleAnyway")]
+_SCALER = {"kind": "HorizontalPodAutoscaler", "spec": {"scaleTargetRef": {"kind": "Deployment", "name": "web"}}}
 
 
-def check(new: Pod, old: Pod | None) -> Finding | None:
-    strictness = {
-        index: spread.get("whenUnsatisfiable")
-        for index, spread in enumerate(dig(new, "spec", "topologySpreadConstraints") or ())
-        if spread.get("topologyKey") in ZONE_KEYS
-    }
-    if set(strictness.values()) != {"ScheduleAnyway"}:
+def inspect(subject: Subject) -> Finding | None:
+    strictness = {}
+    for index, spread in enumerate(dig(subject.view, *SPREADS) or ()):
+        key = spread.get("topologyKey") or ""
+        if key in ZONE_KEYS or resembles_zone_key(key):
+            strictness[index] = spread.get("whenUnsatisfiable")
+    if subject.is_single or set(strictness.values()) != {"ScheduleAnyway"}:
         return None
-    return Finding(("spec", "topologySpreadConstraints", min(strictness), "whenUnsatisfiable"), _WEAK)
+    return Finding((*SPREADS, min(strictness), "whenUnsatisfiable"), _WEAK)
 
 
 RULE = Rule(
@@ -27,11 +31,20 @@ RULE = Rule(
         "nothing for a pod that fits somewhere. In return, a soft spread never keeps a pod from restarting while a "
         "zone is down."
     ),
-    remedy="use DoNotSchedule with nodeTaintsPolicy: Honor if the replicas must be in different zones",
+    remedy=(
+        "if the replicas must be in different zones, use DoNotSchedule with nodeTaintsPolicy: Honor, "
+        f"and {REAL_ZONES_ONLY}"
+    ),
+    severity="info",
     modes=(Mode.WARN,),
-    check=check,
+    in_admission=False,
+    inspect=inspect,
     examples=(
-        Example("A soft spread", pod(topologySpreadConstraints=[zone_spread("ScheduleAnyway")]), _WEAK),
+        Example("A soft spread", deployment(3, topologySpreadConstraints=_SOFT), _WEAK),
+        Example(
+            "One replica with an autoscaler", deployment(1, topologySpreadConstraints=_SOFT), _WEAK, beside=(_SCALER,)
+        ),
+        Example("One replica that nothing scales", deployment(1, topologySpreadConstraints=_SOFT)),
         Example(
             "A soft spread beside a hard one",
             pod(topologySpreadConstraints=[zone_spread("ScheduleAnyway"), zone_spread(maxSkew=2)]),

@@ -1,0 +1,79 @@
+"""Every place where a pod, NodePool, class or volume names a node label."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from zonefix_core.documents import Json, Path, dig
+from zonefix_core.selectors import POD_TERMS, VOLUME_TERMS
+from zonefix_core.subject import Subject
+from zonefix_core.views import NODE_POOL, POD, STORAGE_CLASS, VOLUME
+
+SPREADS: Path = ("spec", "topologySpreadConstraints")
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+
+
+class LabelUse(NamedTuple):
+    path: Path  # Of the requirement, constraint or selector entry.
+    key: str
+    operator: str = ""  # Empty for a topologyKey.
+    values: tuple[str, ...] = ()
+    # The list of alternatives or preferences that it is one of. Empty if it must hold whatever else does.
+    choices: Path = ()
+
+
+def label_uses(subject: Subject) -> list[LabelUse]:
+    view = subject.view
+    if subject.target is POD:
+        return [*_node_selection(view), *_topology_keys(view)]
+    if subject.target is VOLUME:
+        return list(_terms(view, VOLUME_TERMS, "matchExpressions"))
+    if subject.target is STORAGE_CLASS:
+        return list(_terms(view, ("allowedTopologies",), "matchLabelExpressions"))
+    if subject.target is NODE_POOL:
+        return list(_requirements(view, ("spec", "template", "spec", "requirements")))
+    return []
+
+
+def _node_selection(pod: Json) -> Iterator[LabelUse]:
+    for key, value in (dig(pod, "spec", "nodeSelector") or {}).items():
+        if value is not None:
+            yield LabelUse(("spec", "nodeSelector", key), key, "In", (value,))
+    yield from _terms(pod, POD_TERMS, "matchExpressions")
+    preferred = ("spec", "affinity", "nodeAffinity", _PREFERRED)
+    for path, _ in _items(pod, preferred):
+        yield from _requirements(pod, (*path, "preference", "matchExpressions"), preferred)
+
+
+def _topology_keys(pod: Json) -> Iterator[LabelUse]:
+    for path, spread in _items(pod, SPREADS):
+        is_soft = spread.get("whenUnsatisfiable") == "ScheduleAnyway"
+        yield LabelUse(path, spread.get("topologyKey") or "", choices=SPREADS if is_soft else ())
+    for field in ("podAffinity", "podAntiAffinity"):
+        required, preferred = ("spec", "affinity", field, _REQUIRED), ("spec", "affinity", field, _PREFERRED)
+        for path, term in _items(pod, required):
+            # Anti-affinity on a key that no node has forbids nothing, so another term can do its job.
+            yield LabelUse(path, term.get("topologyKey") or "", choices=required if field == "podAntiAffinity" else ())
+        for path, weighted in _items(pod, preferred):
+            key = dig(weighted, "podAffinityTerm", "topologyKey") or ""
+            yield LabelUse((*path, "podAffinityTerm"), key, choices=preferred)
+    # Not a pod's field: some operators take only the key, and write the anti-affinity themselves.
+    if isinstance(key := dig(pod, "spec", "affinity", "topologyKey"), str):
+        yield LabelUse(("spec", "affinity", "topologyKey"), key)
+
+
+def _terms(view: Json, terms: Path, field: str) -> Iterator[LabelUse]:
+    choices = terms if len(dig(view, *terms) or ()) > 1 else ()
+    for path, _ in _items(view, terms):
+        yield from _requirements(view, (*path, field), choices)
+
+
+def _requirements(view: Json, requirements: Path, choices: Path = ()) -> Iterator[LabelUse]:
+    for path, each in _items(view, requirements):
+        values = tuple(each.get("values") or ())
+        yield LabelUse(path, each.get("key") or "", each.get("operator") or "In", values, choices)
+
+
+def _items(view: Json, path: Path) -> Iterator[tuple[Path, Any]]:
+    for index, item in enumerate(dig(view, *path) or ()):
+        yield (*path, index), item
