@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from zonefix_cli.errors import CommandError
+from zonefix_cli.operations.retries import patiently
 from zonefix_cli.sources.cluster.client import MERGE_PATCH, ApiError, Client, Reply, is_transient
 from zonefix_cluster.operations.requests import FIELD_MANAGER, Request, Right
 
@@ -26,7 +27,8 @@ class Api:
             request = request._replace(body={**request.body, "dryRun": ["All"]})
         reply = self._send(request, {"dryRun": "All"})
         if is_transient(reply.status):
-            raise ApiError(reply.status, f"a dry run of {request.method} {request.path} failed: {reply.message}")
+            failure = f"a dry run of {request.method} {request.path} failed"
+            raise ApiError(reply.status, reply.message, reply.retry_after, request=failure)
         return reply
 
     def missing_rights(self, rights: Iterable[Right]) -> list[Right]:
@@ -39,7 +41,8 @@ class Api:
     def _allows(self, right: Right) -> bool:
         resource, _, subresource = right.resource.partition("/")
         attributes = {**right._asdict(), "resource": resource, "subresource": subresource}
-        review = self.client.request("POST", _ACCESS_REVIEWS, {"spec": {"resourceAttributes": attributes}})
+        question = {"spec": {"resourceAttributes": attributes}}
+        review = patiently(lambda: self.client.request("POST", _ACCESS_REVIEWS, question))
         return bool(review["status"]["allowed"])
 
     def _send(self, request: Request, query: dict[str, str]) -> Reply:

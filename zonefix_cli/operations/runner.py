@@ -8,6 +8,7 @@ from datetime import timedelta
 from typing import Generic, TypeVar
 
 from zonefix_cli.errors import CommandError
+from zonefix_cli.operations import retries
 from zonefix_cli.operations.api import Api
 from zonefix_cli.operations.interrupts import Interrupts, tell
 from zonefix_cli.operations.journal import JournalError
@@ -17,10 +18,6 @@ from zonefix_cluster.operations.steps import Ending, Finish, Save, Step, Stop, W
 R = TypeVar("R")
 Observed = TypeVar("Observed")
 
-RETRY_SECONDS = 60  # How long the API server may keep failing.
-RETRY_SECONDS_WHILE_ABSENT = 600  # Giving up then leaves a workload down, so it is worth outlasting an upgrade.
-_SHORTEST_PAUSE = 0.05
-_LONGEST_PAUSE = 5
 _QUIET_SECONDS = 2  # A shorter wait isn't worth a line.
 _REMINDER_SECONDS = 60
 _MOST_REPEATS = 200  # Of one write. More means that something keeps undoing it.
@@ -53,7 +50,7 @@ class Runner(Generic[R, Observed]):
     def __init__(self, api: Api, operation: Operation[R, Observed], interrupts: Interrupts) -> None:
         self._api, self._operation, self._interrupts = api, operation, interrupts
         self._observed: Observed | None = None
-        self._failing_since: float | None = None
+        self._outage: retries.Outage | None = None
         self._waiting: _Waiting | None = None
         self._writes: Counter[tuple[str, str]] = Counter()
 
@@ -87,7 +84,7 @@ class Runner(Generic[R, Observed]):
         except (ApiError, NoReplyError) as error:
             self._pause_after(error)
             return None
-        self._failing_since = None
+        self._outage = None
         return ending
 
     def _take(self, step: Step[R]) -> Ending | None:
@@ -123,7 +120,7 @@ class Runner(Generic[R, Observed]):
             self._wait(step.if_busy)
             return
         if is_transient(reply.status):
-            raise ApiError(reply.status, message)
+            raise ApiError(reply.status, message, reply.retry_after)
         self._writes[request.method, request.path] += 1
         if self._writes[request.method, request.path] > _MOST_REPEATS:
             raise CommandError(f"{request.path} does not settle; something else keeps changing it")
@@ -133,7 +130,7 @@ class Runner(Generic[R, Observed]):
             if step.then is not None:
                 self._save(Save(step.then))
         elif _is_overtaken(reply):
-            time.sleep(_SHORTEST_PAUSE)
+            retries.pause(0)
         elif step.if_refused:
             self._save(Save(step.if_refused(message)))
         else:
@@ -145,7 +142,7 @@ class Runner(Generic[R, Observed]):
         waited = self._waiting.seconds()
         if step.patience is None or waited < step.patience:
             self._waiting.report(step.progress)
-            time.sleep(_pause(waited / 5))
+            retries.pause(waited / 5)
         elif step.if_late is not None:
             self._waiting = None
             self._save(Save(step.if_late))
@@ -154,18 +151,13 @@ class Runner(Generic[R, Observed]):
             raise CommandError(f"gave up after {_duration(waited)} of waiting for {step.what}{detail}")
 
     def _pause_after(self, error: ApiError | NoReplyError) -> None:
-        """Raises the error if asking again would get the same answer, or has for too long."""
-        if isinstance(error, ApiError) and not is_transient(error.status):
-            raise error
-        now, absent = time.monotonic(), self._absent()
-        if self._failing_since is None:
-            self._failing_since = now
-            if absent:
-                tell(f"zonefix: {absent}. Trying for up to {_duration(RETRY_SECONDS_WHILE_ABSENT)}, after: {error}")
-        failing_for = now - self._failing_since
-        if failing_for >= (RETRY_SECONDS_WHILE_ABSENT if absent else RETRY_SECONDS):
-            raise error
-        time.sleep(_pause(failing_for))
+        absent = self._absent()
+        patience = retries.SECONDS_WHILE_ABSENT if absent else retries.USUAL_SECONDS
+        if self._outage is None:
+            self._outage = retries.Outage()
+            if absent and retries.may_pass(error):
+                tell(f"zonefix: {absent}. Trying for up to {_duration(patience)}, after: {error}")
+        self._outage.wait(error, patience)
 
 
 class _Waiting:
@@ -191,10 +183,6 @@ class _Waiting:
 def _is_overtaken(reply: Reply) -> bool:
     """The object changed between our look and our write. A patch with another object's uid gets a 422."""
     return reply.status in (404, 409) or "metadata.uid" in reply.message
-
-
-def _pause(seconds: float) -> float:
-    return min(max(seconds, _SHORTEST_PAUSE), _LONGEST_PAUSE)
 
 
 def _duration(seconds: float) -> str:

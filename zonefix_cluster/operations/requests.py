@@ -58,11 +58,17 @@ def annotate(seen: Json, annotations: dict[str, str | None]) -> Request:
     return Request("PATCH", path_of(seen), {"metadata": {"uid": seen["metadata"]["uid"], "annotations": annotations}})
 
 
-def delete(seen: Json) -> Request:
-    """Conflicts unless the object is still exactly as it was seen."""
+def delete(seen: Json, *, orphan: bool = False) -> Request:
+    """Conflicts unless the object is still exactly as it was seen.
+
+    Without `orphan`, the garbage collector then deletes whatever names the object as its owner.
+    """
     if seen["kind"] == "PersistentVolume" and dig(seen, "spec", RECLAIM_POLICY) != "Retain":
         raise ValueError("deleting a volume that is not set to Retain would destroy its disk")
-    return Request("DELETE", path_of(seen), {"preconditions": _unchanged_since(seen)})
+    options: Json = {"preconditions": _unchanged_since(seen)}
+    if orphan:
+        options["propagationPolicy"] = "Orphan"
+    return Request("DELETE", path_of(seen), options)
 
 
 def _collection_of(obj: Json) -> str:

@@ -1,0 +1,50 @@
+"""How long an operation keeps trying when the API server fails, is busy or doesn't answer."""
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from zonefix_cli.sources.cluster.client import ApiError, NoReplyError, is_transient
+
+T = TypeVar("T")
+
+USUAL_SECONDS = 60
+SECONDS_WHILE_ABSENT = 600  # Giving up then leaves a workload down, so it is worth outlasting an upgrade.
+_SHORTEST_PAUSE = 0.05
+_LONGEST_PAUSE = 5
+
+
+def pause(seconds: float) -> None:
+    time.sleep(min(max(seconds, _SHORTEST_PAUSE), _LONGEST_PAUSE))
+
+
+def may_pass(error: ApiError | NoReplyError) -> bool:
+    return isinstance(error, NoReplyError) or is_transient(error.status)
+
+
+class Outage:
+    """A run of failures, from its first."""
+
+    def __init__(self) -> None:
+        self._since = time.monotonic()
+
+    def wait(self, error: ApiError | NoReplyError, patience: float) -> None:
+        """Raises the error if asking again would get the same answer, or has for too long."""
+        lasted = time.monotonic() - self._since
+        asked = error.retry_after if isinstance(error, ApiError) else None
+        if not may_pass(error) or lasted + (asked or 0) >= patience:
+            raise error
+        if asked:
+            time.sleep(asked)
+        else:
+            pause(lasted)
+
+
+def patiently(ask: Callable[[], T]) -> T:
+    """For a dry run or a review outside a runner. The client repeats only reads."""
+    outage = Outage()
+    while True:
+        try:
+            return ask()
+        except (ApiError, NoReplyError) as error:
+            outage.wait(error, USUAL_SECONDS)
