@@ -13,7 +13,26 @@ locals {
       severity    = 2
       description = "Reviews are slow. They delay the API server, which gives up after 5 seconds by default."
     }
+    verify-failed = {
+      severity    = 1
+      per_cluster = true
+      description = "A cluster's latest zonefix verify didn't pass, so its objects may be admitted unchecked. See Zone health in the workbook."
+    }
+    verify-silent = {
+      severity    = 2
+      per_cluster = true
+      description = "A cluster has sent no zonefix verify for two hours, so nothing shows that it still reaches zonefix. Check the scheduled job."
+    }
   }
+
+  per_cluster_alerts = [for name, alert in local.alerts : name if try(alert.per_cluster, false)]
+
+  # Each file is a valid query as it stands, with no cluster listed.
+  alert_queries = { for name in keys(local.alerts) : name => replace(
+    file("${path.module}/queries/alert-${name}.kql"),
+    "let listed = dynamic([]);",
+    "let listed = dynamic(${jsonencode(var.reporting_clusters)});",
+  ) }
 }
 
 resource "azurerm_monitor_action_group" "this" {
@@ -43,20 +62,37 @@ resource "azurerm_monitor_scheduled_query_rules_alert_v2" "this" {
   severity                = each.value.severity
   scopes                  = [azurerm_application_insights.this.id]
   evaluation_frequency    = "PT5M"
-  window_duration         = "PT15M"
   auto_mitigation_enabled = true
   tags                    = var.tags
 
+  # Two days is the longest that an alert can look back.
+  window_duration = contains(local.per_cluster_alerts, each.key) ? "P2D" : "PT15M"
+
   criteria {
-    query                   = file("${path.module}/queries/alert-${each.key}.kql")
+    query                   = local.alert_queries[each.key]
     time_aggregation_method = "Count"
     operator                = "GreaterThan"
     threshold               = 0
+
+    # Otherwise a second cluster's trouble would go unannounced while the first one's alert is open.
+    dynamic "dimension" {
+      for_each = contains(local.per_cluster_alerts, each.key) ? ["Cluster"] : []
+
+      content {
+        name     = dimension.value
+        operator = "Include"
+        values   = ["*"]
+      }
+    }
   }
 
   action {
     action_groups = [azurerm_monitor_action_group.this.id]
   }
+
+  # Azure tries each query as it creates the alert, and a new workspace can't answer one at first.
+  # These come after the vault and the app, which take minutes.
+  depends_on = [azurerm_role_assignment.app_secrets, azurerm_role_assignment.app_storage]
 }
 
 resource "azurerm_monitor_metric_alert" "unavailable" {

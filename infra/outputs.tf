@@ -1,7 +1,8 @@
 locals {
   cluster_commands = flatten([for cluster in azurerm_kubernetes_cluster.this : [
     "az aks get-credentials --resource-group ${cluster.resource_group_name} --name ${cluster.name}",
-    "kubelogin convert-kubeconfig --login azurecli",
+    # Without --context it would rewrite the sign-in of every other cluster in the kubeconfig.
+    "kubelogin convert-kubeconfig --context ${cluster.name} --login azurecli",
   ]])
 }
 
@@ -39,6 +40,12 @@ output "tokens" {
 output "rules" {
   description = "The app's ZONEFIX_RULES."
   value       = local.rules
+}
+
+output "connection_string" {
+  description = "APPLICATIONINSIGHTS_CONNECTION_STRING, for zonefix verify --send and zonefix report --send."
+  value       = azurerm_application_insights.this.connection_string
+  sensitive   = true
 }
 
 output "workbook_url" {

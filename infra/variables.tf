@@ -139,6 +139,18 @@ variable "alert_emails" {
   }
 }
 
+variable "reporting_clusters" {
+  description = "The clusters that must keep running zonefix verify --send, by the names that they send."
+  type        = set(string)
+  default     = []
+  nullable    = false
+
+  validation {
+    condition     = alltrue([for name in var.reporting_clusters : can(regex("^[A-Za-z0-9][A-Za-z0-9._:/@-]*$", name))])
+    error_message = "Each of reporting_clusters must be one name, made of letters, digits and ._:/@-."
+  }
+}
+
 variable "tags" {
   description = "Tags for every resource."
   type        = map(string)

@@ -14,12 +14,16 @@ function strings(node) {
     .filter((value) => typeof value === "string");
 }
 
-// The key in customDimensions.key or customDimensions["key"].
-function dimensions(node) {
+// The key in owner.key or owner["key"].
+function keys(node, owner) {
   return descendants(node, Syntax.NameReference)
-    .filter((name) => name.SimpleName === "customDimensions")
+    .filter((name) => name.SimpleName === owner && name.Parent.Selector)
     .map((name) => name.Parent.Selector)
     .map((selector) => selector.SimpleName ?? strings(selector)[0]);
+}
+
+function dimensions(node) {
+  return keys(node, "customDimensions");
 }
 
 function analyse(query, globals) {
@@ -32,7 +36,11 @@ function analyse(query, globals) {
     tables: descendants(code.Syntax, Syntax.NameReference)
       .filter((name) => Bridge.is(name.ReferencedSymbol, Symbols.TableSymbol))
       .map((name) => name.SimpleName),
+    columns: Object.fromEntries(
+      Bridge.toArray(code.ResultType?.Columns ?? []).map((column) => [column.Name, column.Type.Name]),
+    ),
     dimensions: dimensions(code.Syntax),
+    entry_keys: keys(code.Syntax, "entry"),
     compared: comparisons.flatMap((each) =>
       strings(each).map((value) => [dimensions(each)[0] ?? each.Left.toString().trim(), value]),
     ),

@@ -17,7 +17,8 @@ _COLUMNS = {
     "customEvents": "name: string",
     "customMetrics": "name: string, valueCount: int, valueSum: real, valueMax: real",
     "exceptions": "type: string, outerMessage: string",
-    "requests": "name: string, success: string, resultCode: string, duration: real",
+    # Not resultCode, which is always 0 while host.json keeps URLs out of the log.
+    "requests": "name: string, success: string, duration: real",
     "traces": "message: string, severityLevel: int",
 }
 
@@ -25,7 +26,9 @@ _COLUMNS = {
 class Analysis(NamedTuple):
     problems: list[str]  # Errors of syntax, name and type.
     tables: list[str]
+    columns: dict[str, str]  # The type of each column of the result.
     dimensions: list[str]  # The keys read from customDimensions.
+    entry_keys: list[str]  # The keys read from `entry`, the queries' name for an item of a dimension that holds JSON.
     compared: list[list[str]]  # Pairs of a column or dimension, and a string that it is compared with.
 
 

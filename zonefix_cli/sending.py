@@ -73,7 +73,8 @@ def send_report(cluster_name: str, workloads: Mapping[str, Mapping[str, int]], f
         for zone, counts in sorted(workloads.items())
     ]
     rules = [{"rule": rule, "findings": count} for rule, count in sorted(findings.items())]
-    _send(REPORT_EVENT, {"cluster": cluster_name, "zones": json.dumps(zones), "rules": json.dumps(rules)})
+    counts = {"zones": json.dumps(zones), "rules": json.dumps(rules), "findings": str(sum(findings.values()))}
+    _send(REPORT_EVENT, {"cluster": cluster_name, **counts})
 
 
 def _send(event: str, fields: Mapping[str, str]) -> None:

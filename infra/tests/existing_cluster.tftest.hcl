@@ -25,6 +25,13 @@ run "settings" {
     rule_modes    = { pod-node-name = "fix", class-immediate-lrs = "off" }
     allowed_cidrs = ["203.0.113.0/28"]
     alert_emails  = ["oncall@example.com"]
+
+    reporting_clusters = ["staging", "prod"]
+  }
+
+  assert {
+    condition     = strcontains(azurerm_monitor_scheduled_query_rules_alert_v2.this["verify-silent"].criteria[0].query, "let listed = dynamic([\"prod\",\"staging\"]);")
+    error_message = "A listed cluster must be missed even if it has never reported."
   }
 
   assert {

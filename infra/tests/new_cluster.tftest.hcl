@@ -43,7 +43,7 @@ run "cluster" {
   }
 
   assert {
-    condition     = startswith(output.next_steps, "az aks get-credentials --resource-group zonefix-cluster --name zonefix\n")
+    condition     = startswith(output.next_steps, "az aks get-credentials --resource-group zonefix-cluster --name zonefix\nkubelogin convert-kubeconfig --context zonefix ")
     error_message = "The next steps must start by signing in to the new cluster."
   }
 }

@@ -183,3 +183,11 @@ run "tag_with_a_slash" {
   }
   expect_failures = [var.tags]
 }
+
+run "two_clusters_in_one_name" {
+  command = plan
+  variables {
+    reporting_clusters = ["prod, staging"]
+  }
+  expect_failures = [var.reporting_clusters]
+}

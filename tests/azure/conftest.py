@@ -34,8 +34,14 @@ def terraform(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def deployed(terraform):
-    """The values of each resource, by address, after a mocked apply with the default variables."""
+def resources(terraform):
+    """The state after a mocked apply with the default variables."""
     printed = terraform("test", "-filter=tests/defaults.tftest.hcl", "-verbose", "-json")
     (state,) = (line["test_state"] for line in map(json.loads, printed.splitlines()) if "test_state" in line)
-    return {resource["address"]: resource["values"] for resource in state["root_module"]["resources"]}
+    return state["root_module"]["resources"]
+
+
+@pytest.fixture(scope="session")
+def deployed(resources):
+    """The values of each resource, by address."""
+    return {resource["address"]: resource["values"] for resource in resources}

@@ -4,12 +4,15 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.azure.ingestion import KEY, connection_string
 from tools.local_webhook import installed, unregister, zonefix
-from tools.processes import TELEMETRY_STAYS_LOCAL, free_port
+from tools.prepare import ROOT
+from tools.processes import TELEMETRY_STAYS_LOCAL, free_port, isolated_environment
 from zonefix_cli import sending
 from zonefix_cli.errors import CommandError
 from zonefix_function import azure_monitor
@@ -51,6 +54,7 @@ def test_a_report_is_one_event_with_every_count(endpoint):
         {"zone": "eastus2-2", "survives": 3, "interrupted": 0, "down": 0, "unknown": 0},
     ]
     assert json.loads(fields["rules"]) == [{"rule": "a-rule", "findings": 4}]
+    assert fields["findings"] == "4"
 
 
 def test_counts_that_would_be_cut_short_are_not_sent(endpoint):
@@ -123,6 +127,23 @@ def test_verify_reports_a_working_webhook_and_a_missing_one(api, ingestion):
         unsent = verify("--send")
     assert (unsent.returncode, unsent.stdout.count('"ok"')) == (2, working.stdout.count('"ok"'))
     assert "can't send zonefix.verify" in unsent.stderr
+
+
+def run_workflow_step(name, settings):
+    """Runs a step of the example as GitHub would, having checked that it asks for the connection string."""
+    workflow = yaml.safe_load((ROOT / "examples/zone-health.yml").read_text())
+    (step,) = (each for each in workflow["jobs"]["check"]["steps"] if each.get("name") == name)
+    assert step["env"] == {CONNECTION_STRING: f"${{{{ secrets.{CONNECTION_STRING} }}}}"}
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = isolated_environment({**settings, "CLUSTER": "prod", "PATH": path})
+    return subprocess.run(["bash", "-e", "-c", step["run"]], env=environment, capture_output=True, timeout=300)
+
+
+def test_the_example_workflow_reports_its_cluster(api, ingestion):
+    with installed(api):
+        done = run_workflow_step("Verify", {**ingestion.settings, "KUBECONFIG": str(api.kubeconfig)})
+    assert done.returncode == 0, done.stderr
+    assert [(name, fields["cluster"]) for _, name, fields in events(ingestion)] == [("zonefix.verify", "prod")]
 
 
 def test_when_both_fail_both_are_said(dead_cluster):
