@@ -1,0 +1,117 @@
+"""One namespace on the control plane with the stand-ins, and the workloads that tests put in it."""
+
+import secrets
+
+from tools import aks
+from tools.processes import wait_for
+from zonefix_cluster.operations import hold
+from zonefix_cluster.operations.replicas import is_ready
+from zonefix_core import samples
+from zonefix_core.documents import dig
+from zonefix_core.zones import STANDARD_KEY
+
+PATIENCE = 180
+
+
+class Lab:
+    def __init__(self, plane, azure, folder):
+        self.plane, self.azure = plane, azure
+        self.namespace = f"lab-{secrets.token_hex(4)}"
+        self.tenant = azure.tenants[self.namespace]
+        self.journal = folder / self.namespace
+        plane.create(aks.namespace(self.namespace))
+
+    def storage_class(self, parameters=None, zone=None, **fields):
+        """A class of LRS disks. With a zone, its disks are made there."""
+        made = samples.storage_class("Premium_LRS", allowVolumeExpansion=True, **fields)
+        made["metadata"]["name"] = f"{self.namespace}-{secrets.token_hex(2)}"
+        made["parameters"] |= parameters or {}
+        if zone:
+            made["allowedTopologies"] = [samples.topology(zone)]
+        return self.plane.create(made)["metadata"]["name"]
+
+    def stateful_set(self, replicas=1, storage_class=None, claims=("data",), **spec):
+        """Running, on return."""
+        storage_class = storage_class or self.storage_class()
+        templates = [{"metadata": {"name": name}, "spec": claim_spec(storage_class)} for name in claims]
+        spec = {"serviceName": "db", "podManagementPolicy": "Parallel", "volumeClaimTemplates": templates, **spec}
+        spread = samples.zone_spread("ScheduleAnyway", labelSelector={"matchLabels": {"app": "db"}})
+        return self._workload("StatefulSet", "db", replicas, {"topologySpreadConstraints": [spread]}, spec)
+
+    def deployment(self, storage_class=None, zone="eastus2-1", claim_metadata=None, **pod_spec):
+        """One running pod, on the claim "files"."""
+        claim = {"metadata": claim_metadata or {}, "spec": claim_spec(storage_class or self.storage_class(zone=zone))}
+        self.create("v1", "PersistentVolumeClaim", "files", **claim)
+        volumes = [{"name": "files", "persistentVolumeClaim": {"claimName": "files"}}]
+        return self._workload(
+            "Deployment", "web", 1, {"volumes": volumes, **pod_spec}, {"strategy": {"type": "Recreate"}}
+        )
+
+    def budget(self, app, **spec):
+        made = self.create(
+            "policy/v1", "PodDisruptionBudget", app, spec={"selector": {"matchLabels": {"app": app}}, **spec}
+        )
+        self.wait(lambda: dig(self.plane.get(made), "status", "currentHealthy"), "the budget's status")
+        return made
+
+    def create(self, api_version, kind, name, metadata=None, **fields):
+        metadata = {**(metadata or {}), "name": name, "namespace": self.namespace}
+        return self.plane.create({"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields})
+
+    def items(self, resource, root="/api/v1"):
+        listing = self.plane.request("GET", f"{root}/namespaces/{self.namespace}/{resource}")
+        kind = {"apiVersion": listing["apiVersion"], "kind": listing["kind"].removesuffix("List")}
+        return {each["metadata"]["name"]: kind | each for each in listing["items"]}
+
+    def pods(self):
+        return self.items("pods")
+
+    def claims(self):
+        return self.items("persistentvolumeclaims")
+
+    def snapshots(self):
+        return self.items("volumesnapshots", "/apis/snapshot.storage.k8s.io/v1")
+
+    def volume(self, claim):
+        return self.plane.request("GET", f"/api/v1/persistentvolumes/{self.claims()[claim]['spec']['volumeName']}")
+
+    def disk(self, claim):
+        return self.azure.disk_of(self.volume(claim))
+
+    def zone_of(self, pod):
+        return self.plane.request("GET", f"/api/v1/nodes/{pod['spec']['nodeName']}")["metadata"]["labels"][STANDARD_KEY]
+
+    def holds(self):
+        """The policies and bindings."""
+        found = []
+        for kind, plural in (
+            (hold.POLICY, "validatingadmissionpolicies"),
+            (hold.BINDING, "validatingadmissionpolicybindings"),
+        ):
+            for each in self.plane.request("GET", f"/apis/{hold.GROUP}/v1/{plural}")["items"]:
+                if (dig(each, "metadata", "annotations", hold.CLAIM) or "").startswith(f"{self.namespace}/"):
+                    found.append({"apiVersion": f"{hold.GROUP}/v1", "kind": kind, **each})
+        return found
+
+    def ready_pods(self):
+        return [name for name, pod in self.pods().items() if is_ready(pod)]
+
+    def wait(self, condition, what):
+        return wait_for(condition, f"{what} in {self.namespace}", PATIENCE)
+
+    def wait_until_running(self, replicas):
+        self.wait(lambda: len(self.tenant.running) == replicas and len(self.ready_pods()) == replicas, "Ready pods")
+
+    def _workload(self, kind, name, replicas, pod_spec, spec):
+        labels = {"app": name}
+        template = {"metadata": {"labels": labels}, "spec": samples.pod(**pod_spec)["spec"]}
+        spec = {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template, **spec}
+        made = self.create("apps/v1", kind, name, spec=spec)
+        self.wait_until_running(replicas)
+        self.tenant.fewest_running = replicas
+        return made
+
+
+def claim_spec(storage_class, size="8Gi"):
+    requests = {"requests": {"storage": size}}
+    return {"accessModes": ["ReadWriteOnce"], "resources": requests, "storageClassName": storage_class}
