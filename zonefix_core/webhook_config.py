@@ -17,6 +17,7 @@ KINDS = {Endpoint.MUTATE: "MutatingWebhookConfiguration", Endpoint.VALIDATE: "Va
 VOLUMES, PODS = "zonefix-volumes", "zonefix-pods"
 # Lets `verify` notice that the Function's modes have changed since.
 RULES_ANNOTATION = "zonefix/rules"
+NOT_SKIPPED: Json = {"matchExpressions": [{"key": labels.SKIP, "operator": "NotIn", "values": ["true"]}]}
 
 
 class PodScope(StrEnum):
@@ -43,20 +44,17 @@ def configurations(
     objects = []
     for name in (VOLUMES, PODS):
         for endpoint in Endpoint:
+            metadata = _metadata(name, policy, destination)
+            configuration: Json = {"apiVersion": API_VERSION, "kind": KINDS[endpoint], "metadata": metadata}
+            objects.append(configuration)
             rules = [rule for rule in policy.served_by(endpoint) if configuration_of(rule) == name]
-            if name == PODS and pods is PodScope.NONE:
-                rules = []
-            webhook = _webhook(name, endpoint, rules, destination, timeout) if rules else None
-            if webhook and name == PODS:
+            if not rules or (name == PODS and pods is PodScope.NONE):
+                # Not `webhooks: []`. The API server stores no empty list, so `kubectl diff` would always see a change.
+                continue
+            webhook = _webhook(name, endpoint, rules, destination, timeout)
+            if name == PODS:
                 webhook["namespaceSelector"] = _namespaces(pods, destination)
-            objects.append(
-                {
-                    "apiVersion": API_VERSION,
-                    "kind": KINDS[endpoint],
-                    "metadata": _metadata(name, policy, destination),
-                    "webhooks": [webhook] if webhook else [],
-                }
-            )
+            configuration["webhooks"] = [webhook]
     return objects
 
 
@@ -99,7 +97,7 @@ def _webhook(name: str, endpoint: Endpoint, rules: Sequence[Rule[Any]], destinat
             }
             for target, names in operations.items()
         ],
-        "objectSelector": {"matchExpressions": [{"key": labels.SKIP, "operator": "NotIn", "values": ["true"]}]},
+        "objectSelector": NOT_SKIPPED,
         "matchConditions": [{"name": "a-rule-may-apply", "expression": condition}],
     }
     if endpoint is Endpoint.MUTATE:

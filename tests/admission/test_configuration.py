@@ -5,9 +5,10 @@ import pytest
 import yaml
 
 from tests.admission.stand_in import stand_in
+from tests.in_process import zonefix
 from tests.reviews import TOKEN
 from tools import aks
-from tools.local_webhook import unregister, zonefix
+from tools.local_webhook import unregister
 from zonefix_core.samples import zone_spread
 
 URL = "https://127.0.0.1:9"
@@ -22,7 +23,7 @@ def printed(*flags, settings=None):
 
 
 def webhooks_in(text):
-    return [webhook for each in yaml.safe_load_all(text) for webhook in each["webhooks"]]
+    return [webhook for each in yaml.safe_load_all(text) for webhook in each.get("webhooks", [])]
 
 
 def test_every_webhook_fails_open_and_holds_the_first_token():
@@ -85,17 +86,28 @@ def test_bad_options_are_explained(flags, cause):
 
 
 @pytest.mark.parametrize("flags", [[], ["--server-side"]], ids=["client", "server"])
-def test_new_output_leaves_no_stale_webhook(api, flags):
-    def apply(*options, settings):
-        text = printed("--url", URL, *options, settings=settings).stdout
+def test_new_output_leaves_no_stale_webhook_and_no_drift(api, flags):
+    def apply(text):
         api.kubectl("apply", *flags, "-f", "-", stdin=text)
         live = json.loads(api.kubectl("get", "-f", "-", "-o", "json", stdin=text))["items"]
         return [(each["name"], len(each["rules"])) for item in live for each in item.get("webhooks", [])]
 
+    def drift(text):
+        return api.kubectl("diff", *flags, "-f", "-", stdin=text)
+
+    full = printed("--url", URL, settings=FIXES).stdout
+    fewer_rules = {"ZONEFIX_RULES": "pv-zone-terms=off,pv-affinity-change=off"}
+    fewer = printed("--url", URL, "--pods", "none", settings=fewer_rules).stdout
+    # As version 0.1.0 printed it.
+    with_empty_lists = yaml.safe_dump_all({"webhooks": [], **each} for each in yaml.safe_load_all(fewer))
     try:
-        assert len(apply(settings=FIXES)) == 4
-        fewer = {"ZONEFIX_RULES": "pv-zone-terms=off,pv-affinity-change=off"}
-        assert apply("--pods", "none", settings=fewer) == [("validate.volumes.zonefix.internal", 1)]
+        assert len(apply(full)) == 4
+        assert drift(full) == ""
+        assert apply(fewer) == [("validate.volumes.zonefix.internal", 1)]
+        assert drift(fewer) == ""
+        apply(with_empty_lists)
+        assert apply(fewer) == [("validate.volumes.zonefix.internal", 1)]
+        assert drift(fewer) == ""
     finally:
         unregister(api)
 
