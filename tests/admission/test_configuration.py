@@ -98,7 +98,7 @@ def test_new_output_leaves_no_stale_webhook_and_no_drift(api, flags):
     full = printed("--url", URL, settings=FIXES).stdout
     fewer_rules = {"ZONEFIX_RULES": "pv-zone-terms=off,pv-affinity-change=off"}
     fewer = printed("--url", URL, "--pods", "none", settings=fewer_rules).stdout
-    # As version 0.1.0 printed it.
+    # As the first release printed it.
     with_empty_lists = yaml.safe_dump_all({"webhooks": [], **each} for each in yaml.safe_load_all(fewer))
     try:
         assert len(apply(full)) == 4

@@ -1,6 +1,5 @@
 import re
 import ssl
-from enum import StrEnum
 from typing import Annotated
 from urllib.parse import urlsplit
 
@@ -8,9 +7,9 @@ import typer
 
 from zonefix_cli.errors import CommandError
 from zonefix_cli.options import from_environment
-from zonefix_cli.render.terminal import note, print_json
+from zonefix_cli.render.manifests import ManifestFormat, ManifestOutput, print_manifests
+from zonefix_cli.render.terminal import note
 from zonefix_cli.sources.files.text import MIB, FileError, read_text
-from zonefix_cli.sources.files.yaml_writer import to_yaml
 from zonefix_core.policy import Endpoint
 from zonefix_core.webhook_config import Destination, PodScope, Service, configurations
 from zonefix_function.settings import TOKENS, read_policy, read_tokens
@@ -18,11 +17,6 @@ from zonefix_function.settings import TOKENS, read_policy, read_tokens
 _DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
 _PATH_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----")
-
-
-class ManifestFormat(StrEnum):
-    YAML = "yaml"
-    JSON = "json"
 
 
 def run(
@@ -33,12 +27,16 @@ def run(
     ] = None,
     pods: Annotated[PodScope, typer.Option(help="Which namespaces' pods are sent.")] = PodScope.LABELLED,
     timeout: Annotated[int, typer.Option(min=1, max=30, metavar="S", help="Seconds to wait for a review.")] = 5,
-    output: Annotated[ManifestFormat, typer.Option("--output", "-o", help="How to print them.")] = ManifestFormat.YAML,
+    output: ManifestOutput = ManifestFormat.YAML,
 ) -> None:
     """Print the webhook configurations, to pipe into `kubectl apply -f -`.
 
     Set ZONEFIX_TOKENS and ZONEFIX_RULES as they are set in the app. With `--pods labelled`, only the pods of
     namespaces labelled zonefix/pods=enabled leave the cluster.
+
+    \b
+    Example:
+      zonefix webhook-config --url https://APP.azurewebsites.net | kubectl apply -f -
     """
     if (url is None) == (service is None):
         raise CommandError("give either --url or --service")
@@ -48,11 +46,7 @@ def run(
         rule = "only lower-case letters and digits, with any - or . between them"
         raise CommandError(f"an API server won't call a Service with this token: the first in {TOKENS} may have {rule}")
     destination = Destination(base, tokens[0] if tokens else "", b"" if ca_file is None else _ca_bundle(ca_file))
-    objects = configurations(policy, destination, pods, timeout)
-    if output is ManifestFormat.JSON:
-        print_json({"apiVersion": "v1", "kind": "List", "items": objects})
-    else:
-        print(to_yaml(objects), end="")
+    print_manifests(configurations(policy, destination, pods, timeout), output)
     if tokens:
         note("These configurations hold the token: treat them as a secret, and don't commit them.")
     else:
