@@ -3,10 +3,11 @@ import json
 import pytest
 
 from tests.admission.stand_in import stand_in
+from tests.in_process import zonefix
 from tests.reviews import TOKEN
 from tools import aks
 from tools.control_plane import Certificates
-from tools.local_webhook import installed, register, serving, settle, unregister, zonefix
+from tools.local_webhook import installed, register, serving, settle, unregister
 from tools.processes import free_port
 from zonefix_core.samples import split_terms
 from zonefix_core.selectors import volume_terms
@@ -27,6 +28,10 @@ def verify(api, *flags, kubeconfig=None):
     return done.returncode, {check["name"]: check for check in json.loads(done.stdout)["checks"]}
 
 
+def failures(checks):
+    return {check["cause"] for check in checks.values() if check["status"] == "failed"}
+
+
 def assert_fails_open_because(api, cause):
     assert (
         volume_terms(api.create(aks.volume(None, split_terms()) | {"metadata": {"generateName": "open-"}}))
@@ -34,7 +39,7 @@ def assert_fails_open_because(api, cause):
     )
     status, checks = verify(api)
     assert status == 1
-    assert {check["cause"] for check in checks.values() if check["status"] == "failed"} == {cause}
+    assert failures(checks) == {cause}
 
 
 def test_a_working_webhook_verifies_and_nothing_is_stored(api):
@@ -106,7 +111,7 @@ def test_a_rule_that_is_on_but_is_not_sent_its_requests(api, path, change, cause
         api.request("PATCH", path, [change])
         settle(api)
         status, checks = verify(api)
-    assert (status, {check["cause"] for check in checks.values() if check["status"] == "failed"}) == (1, {cause})
+    assert (status, failures(checks)) == (1, {cause})
 
 
 def test_a_later_refusal_of_the_pod_takes_nothing_from_the_proof(api):

@@ -1,15 +1,18 @@
-"""Dry runs through the API server that show whether each webhook is reached and each fix is made."""
+"""Whether the policy merges, each webhook is reached, and each fix is made."""
 
 import time
 from collections.abc import Iterator
-from typing import Any, NamedTuple
-from urllib.parse import urlsplit
+from typing import Any
 
 from zonefix_cli.errors import CommandError
 from zonefix_cli.sources.cluster.client import Client, Reply
 from zonefix_cli.verification import Check
 from zonefix_cli.verification.diagnosis import ANSWERS_FROM_HERE, REPRINT, diagnose
+from zonefix_cli.verification.dry_runs import SECONDS_TO_LOAD, DryRuns, milliseconds
+from zonefix_cli.verification.installed import InstalledWebhook
+from zonefix_cli.verification.policy import check_policy
 from zonefix_core import labels, probe, samples
+from zonefix_core.admission_policy import FIRST_KUBERNETES_VERSION, POLICY_RULE
 from zonefix_core.documents import Json, dig
 from zonefix_core.policy import ENDPOINTS, Endpoint
 from zonefix_core.rule import Mode, Rule
@@ -22,35 +25,10 @@ _BLANKS: dict[Target[Any], Json] = {
     STORAGE_CLASS: samples.storage_class(),
     POD: samples.pod(),
 }
-# Acceptable to restricted pod security and to quotas. It is never started.
-_CONTAINER = {
-    "name": "verify",
-    "image": "mcr.microsoft.com/oss/kubernetes/pause:3.6",
-    "resources": dict.fromkeys(("requests", "limits"), {"cpu": "10m", "memory": "16Mi"}),  # noqa: RUF024
-    "securityContext": {
-        "allowPrivilegeEscalation": False,
-        "capabilities": {"drop": ["ALL"]},
-        "readOnlyRootFilesystem": True,
-        "runAsNonRoot": True,
-        "seccompProfile": {"type": "RuntimeDefault"},
-    },
-}
-_SECONDS_TO_LOAD_CONFIGURATION = 1
-
-
-class _Installed(NamedTuple):
-    name: str
-    endpoint: Endpoint
-    webhook: Json
-    printed_modes: str
-
-    @property
-    def title(self) -> str:
-        return f"{self.name} /{self.endpoint}"
-
-    def resources(self, operation: str) -> set[str]:
-        rules = [each for each in self.webhook.get("rules", ()) if operation in each["operations"]]
-        return {name for each in rules for name in each["resources"]}
+_HOW_TO_INSTALL = (
+    "run zonefix webhook-config --url BASE | kubectl apply -f -, or for volumes alone, "
+    f"from Kubernetes {'.'.join(map(str, FIRST_KUBERNETES_VERSION))}, zonefix policy | kubectl apply -f -"
+)
 
 
 class Verifier:
@@ -63,17 +41,24 @@ class Verifier:
             for name in (VOLUMES, PODS)
             for endpoint in Endpoint
         }
-        self._installed = {
-            key: _Installed(*key, found["webhooks"][0], dig(found, "metadata", "annotations", RULES_ANNOTATION) or "")
-            for key, found in self._configurations.items()
-            if found and found.get("webhooks")
-        }
+        self._installed: dict[tuple[str, Endpoint], InstalledWebhook] = {}
+        for key, found in self._configurations.items():
+            if found and found.get("webhooks"):
+                printed_modes = dig(found, "metadata", "annotations", RULES_ANNOTATION) or ""
+                self._installed[key] = InstalledWebhook(*key, found["webhooks"][0], printed_modes)
+        self._dry_runs = DryRuns(client, [each.token for each in self._installed.values()])
 
     def checks(self) -> Iterator[Check]:
-        if not self._installed:
-            message = "zonefix is not installed; run zonefix webhook-config --url BASE | kubectl apply -f -"
-            yield Check("configuration", "failed", "not-installed", message)
-            return
+        policy = check_policy(self._client, self._dry_runs, has_webhook=bool(self._installed))
+        if policy:
+            yield policy
+        if self._installed:
+            yield from self._webhook_checks()
+        else:
+            yield _without_a_webhook(policy)
+
+    def _webhook_checks(self) -> Iterator[Check]:
+        """These rest on the webhook's own warnings, which a policy can't give."""
         reached = [self._reach(each) for each in self._installed.values()]
         yield from reached
         if not self._answers:
@@ -104,7 +89,7 @@ class Verifier:
             return None
         return Check(title, "failed", "stale-configuration", f"{subject} doesn't send it all that it needs; {REPRINT}")
 
-    def _reach(self, installed: _Installed) -> Check:
+    def _reach(self, installed: InstalledWebhook) -> Check:
         target = next((each for each in _BLANKS if each.resource in installed.resources("CREATE")), None)
         if target is None:
             return Check(installed.title, "failed", "stale-configuration", f"its rules were edited; {REPRINT}")
@@ -113,53 +98,48 @@ class Verifier:
             return Check(installed.title, "skipped", "", f"no namespace has opted in with {labels.PODS}=enabled")
 
         def attempt() -> tuple[Reply, probe.Answer | None]:
-            reply = self._dry_run(target, _BLANKS[target], namespace, {labels.PROBE: "true"})
+            reply = self._dry_runs.create(target, _BLANKS[target], namespace, as_probe=True)
             return reply, probe.read_answer(installed.endpoint, reply.warnings)
 
         reply, answer = attempt()
         remark = ""
         if answer is None:
             if not reply.ok and installed.webhook["name"] not in reply.message:
-                return self._refused(installed.title, reply)
+                return self._dry_runs.refused(installed.title, target, reply)
             timed_out = reply.seconds >= installed.webhook["timeoutSeconds"]
             diagnosis = diagnose(self._client, installed.webhook, timed_out)
             if not timed_out:
-                time.sleep(_SECONDS_TO_LOAD_CONFIGURATION)  # It may have been applied a moment ago.
+                time.sleep(SECONDS_TO_LOAD)  # It may have been applied a moment ago.
             if not timed_out or diagnosis.cause == ANSWERS_FROM_HERE:
                 reply, answer = attempt()
             if answer is None:
-                return Check(installed.title, "failed", *diagnosis, _milliseconds(reply))
+                return Check(installed.title, "failed", *diagnosis, milliseconds(reply))
             if timed_out:
                 remark = " on the second try; the first timed out, as on a cold start"
         self._answers[installed.name, installed.endpoint] = answer
-        return Check(installed.title, "ok", "", f"reached{remark}", _milliseconds(reply))
+        return Check(installed.title, "ok", "", f"reached{remark}", milliseconds(reply))
 
     def _fix(self, rule: Rule[Any]) -> Check:
         title, key = f"{rule.id} fix", (configuration_of(rule), Endpoint.MUTATE)
         if key not in self._answers:
             return Check(title, "skipped", "", "no request reaches its webhook")
-        example = next(each for each in rule.examples if each.message and each.old is None)
-        reply = self._dry_run(rule.target, example.object, self._namespace_for(self._installed[key]) or "", {})
+        reply = self._dry_runs.create(rule.target, _to_fix(rule), self._namespace_for(self._installed[key]) or "")
         patched = any(each.startswith(f"zonefix {rule.id}:") and each.endswith(rule.fixed) for each in reply.warnings)
-        # A policy that judges the object after us, such as a list of allowed images, takes nothing from the proof.
-        if patched and (rule.check(reply.body, None) is None if reply.ok else reply.status in (400, 403, 422)):
-            return Check(title, "ok", "", f"patched a {rule.target.kind}", _milliseconds(reply))
+        came_back_fixed = reply.ok and rule.check(reply.body, None) is None
+        # Whatever judges the object after us, such as a list of allowed images, takes nothing from the proof.
+        refused_later = reply.status in (400, 403, 422)
+        if patched and (came_back_fixed or refused_later):
+            return Check(title, "ok", "", f"patched a {rule.target.kind}", milliseconds(reply))
         if not reply.ok:
-            return self._refused(title, reply)
+            return self._dry_runs.refused(title, rule.target, reply)
         message = f"the webhook is reached, but a {rule.target.kind} came back unfixed; {REPRINT}"
-        return Check(title, "failed", "not-patched", message, _milliseconds(reply))
+        return Check(title, "failed", "not-patched", message, milliseconds(reply))
 
-    def _dry_run(self, target: Target[Any], obj: Json, namespace: str, own_labels: dict[str, str]) -> Reply:
-        obj = {**obj, "metadata": {"generateName": "zonefix-verify-", "labels": own_labels}}
-        if target is POD:
-            obj["spec"] = {**obj["spec"], "containers": [_CONTAINER], "automountServiceAccountToken": False}
-        return self._client.send("POST", target.collection(namespace), obj, query={"dryRun": "All"})
-
-    def _namespace_for(self, installed: _Installed) -> str | None:
+    def _namespace_for(self, installed: InstalledWebhook) -> str | None:
         """Where to try a pod: None if the webhook watches no namespace, and "" if it isn't for pods."""
         if installed.name != PODS:
             return ""
-        query = {"labelSelector": _selector_text(installed.webhook["namespaceSelector"])}
+        query = {"labelSelector": installed.namespace_selector}
         watched = [
             each["metadata"]["name"]
             for each in self._client.items("/api/v1/namespaces", query)
@@ -170,16 +150,20 @@ class Verifier:
         preferred = self._namespace or self._client.namespace
         return preferred if preferred in watched else next(iter(watched), None)
 
-    def _refused(self, title: str, reply: Reply) -> Check:
-        message = str(reply.body.get("message") or reply.message)
-        for each in self._installed.values():  # A webhook's error quotes its URL.
-            config = each.webhook["clientConfig"]
-            path = dig(config, "service", "path") or urlsplit(config.get("url", "")).path
-            if token := path.partition(f"/{each.endpoint}/")[2]:
-                message = message.replace(token, "<token>")
-        return Check(
-            title, "unknown", "refused", f"the cluster refused the dry run (for pods, try another -n): {message}"
-        )
+
+def _to_fix(rule: Rule[Any]) -> Json:
+    if rule is POLICY_RULE:
+        # The policy would merge the driver's own form first, and the webhook would then not be called.
+        return samples.volume(list(reversed(samples.split_terms())))
+    return next(each.object for each in rule.examples if each.message and each.old is None)
+
+
+def _without_a_webhook(policy: Check | None) -> Check:
+    if policy is None or policy.status == "skipped":
+        return Check("configuration", "failed", "not-installed", f"zonefix is not installed; {_HOW_TO_INSTALL}")
+    others = ", ".join(rule.id for rule in RULES if rule.prefilter and rule is not POLICY_RULE)
+    needs = f"{others}, and {POLICY_RULE.id} on volumes that the driver didn't write"
+    return Check("webhook", "skipped", "", f"not installed; it is needed for {needs}")
 
 
 def _compare_modes(printed: str, running: dict[str, str]) -> Check:
@@ -192,20 +176,3 @@ def _compare_modes(printed: str, running: dict[str, str]) -> Check:
     modes = ",".join(f"{rule}={running[rule]}" for rule in moved)
     message = f"the app has {modes}, which this configuration wasn't printed for; set ZONEFIX_RULES so, and {REPRINT}"
     return Check("rule modes", "failed", "stale-configuration", message)
-
-
-def _selector_text(selector: Json) -> str:
-    forms = {
-        "In": "{key} in ({values})",
-        "NotIn": "{key} notin ({values})",
-        "Exists": "{key}",
-        "DoesNotExist": "!{key}",
-    }
-    parts = [f"{key}={value}" for key, value in selector.get("matchLabels", {}).items()]
-    for each in selector.get("matchExpressions", ()):
-        parts.append(forms[each["operator"]].format(key=each["key"], values=",".join(each.get("values", ()))))
-    return ",".join(parts)
-
-
-def _milliseconds(reply: Reply) -> float:
-    return round(reply.seconds * 1000, 1)
