@@ -33,8 +33,22 @@ From = Annotated[
     str | None,
     typer.Option("--from", metavar="FILE", help="Read a snapshot or `kubectl get` output, not a cluster. - is stdin."),
 ]
+FromPaths = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--from",
+        metavar="PATH",
+        help="Read a snapshot, `kubectl get` output or a folder of them, not a cluster. - is stdin. Can be repeated.",
+    ),
+]
 DiskFiles = Annotated[
     list[str] | None, typer.Option("--disks", metavar="FILE", help="The output of `az disk list`. Can be repeated.")
+]
+AksFile = Annotated[
+    str | None, typer.Option("--aks", metavar="FILE", help="The output of `az aks show` or `az aks nodepool list`.")
+]
+Azure = Annotated[
+    bool, typer.Option("--azure", help="Fetch what --disks and --aks would give, by running your az. It only reads.")
 ]
 KarpenterVersion = Annotated[
     str | None,

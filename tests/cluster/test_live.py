@@ -144,6 +144,7 @@ def test_a_snapshot_holds_no_secret_and_what_repair_needs(cluster):
     assert "last-applied" not in snapshot
     items = {(each["kind"], each["metadata"]["name"]): each for each in json.loads(snapshot)["items"]}
     assert items["VolumeAttachment", "a"]["spec"] == {
+        "attacher": "disk.csi.azure.com",
         "nodeName": "apps-1",
         "source": {"persistentVolumeName": "applied"},
     }
@@ -164,7 +165,7 @@ def test_a_named_pod_is_in_the_contexts_namespace_and_commands_keep_the_context(
 
 
 def test_every_page_is_read_and_a_long_read_shows_progress(cluster, monkeypatch, capsys):
-    monkeypatch.setattr("zonefix_cli.sources.load._QUIET_SECONDS", -1)
+    monkeypatch.setattr("zonefix_cli.sources.cluster.live._QUIET_SECONDS", -1)
     live.in_parallel(cluster.create, [aks.namespace(f"team-{number}") for number in range(600)])
     assert live.read(cluster).count(kinds.NAMESPACE) == len(live.listing(cluster, "namespaces")) > 600
     assert "reading namespaces: 600 so far" in capsys.readouterr().err

@@ -16,7 +16,7 @@ from tools.local_webhook import ZONEFIX, serving
 from tools.processes import isolated_environment
 from zonefix_cli.checking import MAX_FILE_BYTES
 from zonefix_cli.operations.journal import MAX_ENTRY_BYTES
-from zonefix_cli.sources.files import dumps
+from zonefix_cli.sources.files import documents
 from zonefix_cli.sources.files.text import MIB
 from zonefix_cli.sources.files.yaml_reader import MAX_DEPTH
 from zonefix_core.review import MAX_BYTES
@@ -96,13 +96,13 @@ def commands(folder, kubeconfig):
         ),
         ("check: 101 levels", check, header + b"[" * MAX_DEPTH + b"]" * MAX_DEPTH, 2, "nested"),
         ("check: an alias bomb", check, bomb.encode(), 2, "aliases"),
-        ("--from: a dump that needs more than the cap", scan, dumps.MAX_BYTES, 2, "ran out of memory"),
-        ("--from: a byte over its limit", scan, dumps.MAX_BYTES + 1, 2, "larger than"),
+        ("--from: a dump that needs more than the cap", scan, documents.MAX_BYTES, 2, "ran out of memory"),
+        ("--from: a byte over its limit", scan, documents.MAX_BYTES + 1, 2, "larger than"),
         ("--from: a million levels", scan, b'{"a":' * 1_000_000, 2, "nested"),
         (
             "--disks: a byte over its limit",
             ["scan", "--from=-", "--disks=file.json"],
-            dumps.MAX_BYTES + 1,
+            documents.MAX_BYTES + 1,
             2,
             "larger than",
         ),

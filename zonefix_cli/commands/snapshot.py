@@ -1,46 +1,67 @@
 import json
 import sys
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 import typer
 
+from zonefix_cli import options
 from zonefix_cli.errors import FINE
-from zonefix_cli.options import AllNamespaces, Context, From, Kubeconfig
 from zonefix_cli.render.terminal import note
-from zonefix_cli.sources.load import connect, finish, load, require
-from zonefix_cluster import kinds
-from zonefix_cluster.state import Cluster
+from zonefix_cli.sources.inputs import Inputs
+from zonefix_cluster.snapshot import kinds
+from zonefix_cluster.snapshot.cluster import Cluster
+from zonefix_cluster.snapshot.header import header_of
+
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def run(
     namespace: Annotated[str | None, typer.Option("--namespace", "-n", hidden=True)] = None,
-    _all: AllNamespaces = False,
-    file: From = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
+    _all: options.AllNamespaces = False,
+    files: options.FromPaths = None,
+    disks: options.DiskFiles = None,
+    aks: options.AksFile = None,
+    azure: options.Azure = False,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
     _output: Annotated[Literal["json"], typer.Option("--output", "-o", help="A snapshot is always JSON.")] = "json",
 ) -> None:
-    """Print what explain, scan, drill and repair need to know of a cluster, to use later with --from.
+    """Print what the other commands need to know of a cluster, to use later with --from.
 
-    It holds names, labels and placement rules. It holds no environment variables, arguments, applied manifests or
-    webhook addresses. With --from it cuts a dump down in the same way.
+    It holds names, labels, placement rules, the events about what waits, and Azure's records if you give them. It
+    holds no environment variables, arguments, applied manifests or webhook addresses. With --from it cuts a dump
+    down in the same way.
+
+    \b
+    Example:
+      zonefix snapshot --azure > cluster.json
     """
     if namespace:
         note("zonefix: a snapshot holds every namespace, since their pods share nodes; give -n to what reads it")
-    cluster = load(kinds.ALL, connect(file, kubeconfig, context), file)
-    if file is None:
-        require(cluster, kinds.NODE, kinds.POD)
-    _print(cluster)
-    raise typer.Exit(finish(cluster, kinds.ALL, FINE))
+    loaded = Inputs(files, disks, aks, azure, kubeconfig=kubeconfig, context=context).load()
+    if not files:
+        loaded.require(kinds.NODE, kinds.POD)
+    _print(loaded.cluster)
+    raise typer.Exit(loaded.finish(FINE))
 
 
 def _print(cluster: Cluster) -> None:
-    """One object a line, so that grep and diff work on it."""
-    encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-    print(f'{{"apiVersion":"v1","kind":"List","zonefix":{encode(cluster.snapshot_header())},"items":[', end="")
+    """One object or disk a line, so that grep and diff work on it."""
+    header = header_of(cluster)
+    disks = header.pop("disks", None)
+    sys.stdout.write('{"apiVersion":"v1","kind":"List","zonefix":' + _encode(header).removesuffix("}"))
+    if disks:
+        _print_field("disks", disks)
+    sys.stdout.write("}")
+    _print_field("items", (obj for kind in kinds.ALL for obj in cluster.all(kind)))
+    print("}")
+
+
+def _print_field(name: str, values: Iterable[object]) -> None:
+    sys.stdout.write(f',"{name}":[')
     separator = "\n"
-    for kind in kinds.ALL:
-        for obj in cluster.all(kind):
-            sys.stdout.write(separator + encode(obj))
-            separator = ",\n"
-    print("\n]}")
+    for value in values:
+        sys.stdout.write(separator + _encode(value))
+        separator = ",\n"
+    sys.stdout.write("\n]")

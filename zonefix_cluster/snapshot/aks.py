@@ -1,12 +1,13 @@
 """Azure's record of the cluster and its agent pools, from `az aks show` or `az aks nodepool list`."""
 
+import re
 from typing import Any, Required, get_type_hints
 
 from typing_extensions import TypedDict, is_typeddict
 
 from zonefix_cluster.snapshot.objects import Labels
 from zonefix_cluster.snapshot.validation import InputError, Reader
-from zonefix_core.documents import Json
+from zonefix_core.documents import Json, clip, dig
 
 
 class PowerState(TypedDict, total=False):
@@ -76,23 +77,49 @@ class AksRecord(TypedDict, total=False):
     agentPoolProfiles: list[PoolRecord]
 
 
+_POOL_KEYS = ("vmSize", "count", "availabilityZones", "enableAutoScaling")
+_GROUP_IN_ID = re.compile(r"/subscriptions/[^/]+/resourcegroups/([^/]+)/", re.IGNORECASE)
 _POOL = Reader(PoolRecord)
 _CLUSTER = Reader(AksRecord)
 
 
+def is_cluster(document: object) -> bool:
+    return _has(document, "agentPoolProfiles")
+
+
+def is_pool(document: object) -> bool:
+    """A name alone could be any resource's."""
+    return any(_has(document, key) for key in _POOL_KEYS) and not _has(document, "apiVersion")
+
+
 def read_pool(document: object) -> PoolRecord:
     """Raises InputError."""
-    return _POOL.read(_spelled_as(PoolRecord, document))
+    try:
+        pool = _POOL.read(_spelled_as(PoolRecord, document))
+        if not all(zone == "auto" or (zone.isascii() and zone.isdigit()) for zone in pool.get("availabilityZones", ())):
+            raise InputError('availabilityZones should hold numbers, as in ["1", "2"]')
+    except InputError as error:
+        name = dig(document, "name")
+        raise InputError(f"pool {clip(name, 80) if isinstance(name, str) else 'with no name'}: {error}") from None
+    return pool
 
 
 def read_aks(document: object) -> AksRecord:
     """Raises InputError."""
     if isinstance(document, list):
+        if not document or not all(map(is_pool, document)):
+            raise InputError("it holds neither a cluster nor agent pools")
         return {"agentPoolProfiles": list(map(read_pool, document))}
     record = _spelled_as(AksRecord, document)
     if not isinstance(record, dict) or not isinstance(pools := record.pop("agentPoolProfiles", None), list):
         raise InputError("agentPoolProfiles is missing")
+    if not record["resourceGroup"] and (in_id := _GROUP_IN_ID.match(str(dig(document, "id")))):
+        record["resourceGroup"] = in_id[1]  # Only az adds it.
     return {**_CLUSTER.read(record), "agentPoolProfiles": list(map(read_pool, pools))}
+
+
+def _has(document: object, key: str) -> bool:
+    return any(isinstance(each, dict) and key in each for each in (document, dig(document, "properties")))
 
 
 def _spelled_as(declared: Any, value: object) -> Any:

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator, MutableMapping
 from functools import wraps
 from typing import Any, TypeVar
 
-from typing_extensions import TypedDict
-
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.aks import AksRecord
 from zonefix_cluster.snapshot.disks import Disks
@@ -18,22 +16,11 @@ from zonefix_cluster.snapshot.kinds.node_pool import POOL_KEY
 from zonefix_cluster.snapshot.kinds.pod import Pod, claim_name, is_finished
 from zonefix_cluster.snapshot.kinds.volume import Volume, claim_key_of
 from zonefix_cluster.snapshot.objects import AnyObject, key_of, labels_of, name_of, namespace_of
-from zonefix_cluster.snapshot.validation import InputError, Reader
+from zonefix_cluster.snapshot.validation import InputError
 from zonefix_core.documents import Json
-
-SNAPSHOT_VERSION = 1
 
 Version = tuple[int, int, int]
 Fact = TypeVar("Fact")
-
-
-class _Versioned(TypedDict):
-    snapshot: int
-
-
-class _Header(TypedDict, total=False):
-    listed: list[str]
-    refused: dict[str, str]
 
 
 class Cluster:
@@ -44,6 +31,8 @@ class Cluster:
         self._changed: frozenset[Kind[Any]] = frozenset()
         self.listed: set[str] = set()  # The kinds that were read in full, even if there were none.
         self.refused: dict[str, str] = {}  # Why the API server would not list a kind.
+        self.unread: list[str] = []  # Why a part of the input, such as an empty file in a folder, gave nothing.
+        self.context = ""  # The kubeconfig's name for it.
         self.disks = Disks()
         self.aks: AksRecord | None = None
         self.karpenter_version: Version | None = None  # Only if the user gave it.
@@ -51,9 +40,15 @@ class Cluster:
     def add(self, obj: Json) -> None:
         """Keep what matters of an object, if it matters. Raises InputError."""
         if (kind := kind_of(obj)) and kind.matters(obj):
-            kept = kind.read(obj)
-            self._objects[kind.name][key_of(kept)] = kept
-            self._facts.clear()
+            self.put(kind, kind.read(obj))
+
+    def put(self, kind: Kind[T], obj: T) -> T | None:
+        """Keep an object that its kind has read. Returns the one that it replaces."""
+        objects, key = self._objects[kind.name], key_of(obj)
+        earlier: T | None = objects.get(key)
+        objects[key] = obj
+        self._facts.clear()
+        return earlier
 
     def with_object(self, kind: Kind[T], obj: T) -> "Cluster":
         """A copy in which an object is added or replaced. It shares the rest, so it costs little at any size."""
@@ -111,21 +106,6 @@ class Cluster:
 
     def attachments_of(self, volume: AnyObject) -> list[Attachment]:
         return _attachments_by_volume(self).get(name_of(volume), [])
-
-    def snapshot_header(self) -> Json:
-        return {"snapshot": SNAPSHOT_VERSION, "listed": sorted(self.listed), "refused": self.refused}
-
-    def read_snapshot_header(self, document: Json) -> None:
-        try:
-            version = Reader(_Versioned).read(document["zonefix"])["snapshot"]
-            header = Reader(_Header).read(document["zonefix"]) if version == SNAPSHOT_VERSION else {}
-        except InputError as error:
-            raise InputError(f"in its zonefix key, {error}") from None
-        if version != SNAPSHOT_VERSION:
-            advice = "; upgrade zonefix" if version > SNAPSHOT_VERSION else ""
-            raise InputError(f"this snapshot has format {version}, and this zonefix reads {SNAPSHOT_VERSION}{advice}")
-        self.listed.update(header.get("listed", ()))
-        self.refused.update((name, why) for name, why in header.get("refused", {}).items() if name in kinds.BY_NAME)
 
 
 def kind_of(obj: Json) -> Kind[Any] | None:

@@ -1,13 +1,13 @@
 """Azure's own record of each disk, which is the only truth about where it can attach."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, NotRequired
 
 from typing_extensions import TypedDict
 
 from zonefix_cluster.snapshot.validation import InputError, Reader
 from zonefix_core.azure_disk import DRIVER, is_zrs
-from zonefix_core.documents import clip, dig
+from zonefix_core.documents import Json, clip, dig
 from zonefix_core.zones import is_zonal
 
 
@@ -15,11 +15,17 @@ class _Sku(TypedDict):
     name: str
 
 
+class _Properties(TypedDict):
+    diskState: NotRequired[str]
+
+
 class _Record(TypedDict):
     id: str
     location: str
     sku: _Sku
     zones: NotRequired[list[str]]
+    diskState: NotRequired[str]
+    properties: NotRequired[_Properties]  # Where ARM and Resource Graph keep the state.
 
 
 _RECORD = Reader(_Record)
@@ -30,6 +36,16 @@ class Disk(NamedTuple):
     sku: str
     location: str
     zone: str  # As a node's label has it, such as "eastus2-1". Empty for ZRS and non-zonal disks.
+    state: str = ""  # Azure's diskState, which every record has unless it was cut down.
+
+    @property
+    def name(self) -> str:
+        return self.id.rpartition("/")[2]
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the record can be taken at its word. One that was cut down may have lost its zone."""
+        return bool(self.zone or self.state) or self.is_zrs
 
     @property
     def is_zrs(self) -> bool:
@@ -46,6 +62,15 @@ class Disk(NamedTuple):
         if not is_zonal(zone):
             return not self.zone
         return zone.rpartition("-")[0] == self.location if self.is_zrs else zone == self.zone
+
+    def record(self) -> Json:
+        """As az prints it, with only the fields that we read."""
+        record: Json = {"id": self.id, "location": self.location, "sku": {"name": self.sku}}
+        if self.zone:
+            record["zones"] = [self.zone.rpartition("-")[2]]
+        if self.state:
+            record["diskState"] = self.state
+        return record
 
 
 def disk_id(volume: Mapping[str, Any]) -> str:
@@ -70,23 +95,33 @@ class Disks:
         """The record of a volume's disk. A disk that isn't listed is unknown, not missing."""
         return self._by_id.get(disk_id(volume).lower()) if self._by_id else None
 
-    def replaced(self, disk: Disk) -> "Disks":
-        """The same records, with this one for its disk."""
+    def replaced(self, *newer: Disk) -> "Disks":
+        """The same records, with these for their disks."""
         disks = Disks()
-        disks._by_id = {**self._by_id, disk.id.lower(): disk}
+        disks._by_id = self._by_id | {disk.id.lower(): disk for disk in newer}
         return disks
 
     def add(self, document: object) -> None:
-        """Take the output of `az disk list` or `az disk show`."""
+        """Take the output of `az disk list` or `az disk show`. `disk_lists.credit` says how far to believe it."""
         for place, record in enumerate(document if isinstance(document, list) else [document], 1):
             try:
-                disk = _disk(_RECORD.read(record))
-                # Azure and Kubernetes spell the same id in different cases.
-                if self._by_id.setdefault(disk.id.lower(), disk)[1:] != disk[1:]:
-                    raise InputError("it is listed twice, with different SKUs or zones")
+                self._keep(_disk(_RECORD.read(record)))
             except InputError as error:
                 name = dig(record, "name")
                 raise InputError(f"disk {clip(name, 80) if isinstance(name, str) else place}: {error}") from None
+
+    def merge(self, disks: Iterable[Disk]) -> None:
+        """Raises InputError if one disagrees with the record that is already here."""
+        for disk in disks:
+            try:
+                self._keep(disk)
+            except InputError as error:
+                raise InputError(f"disk {clip(disk.name, 80)}: {error}") from None
+
+    def _keep(self, disk: Disk) -> None:
+        known = self._by_id.setdefault(disk.id.lower(), disk)  # Azure and Kubernetes spell an id in different cases.
+        if (known.sku.lower(), known.where) != (disk.sku.lower(), disk.where) or known.location != disk.location:
+            raise InputError("it is listed twice, with different SKUs or zones")
 
 
 def _disk(record: _Record) -> Disk:
@@ -97,4 +132,5 @@ def _disk(record: _Record) -> Disk:
     if len(zones) > 1 or not all(zone.isascii() and zone.isdigit() for zone in zones):
         raise InputError('zones should be empty or hold one number, as in ["1"]')
     zonal = zones and not is_zrs(record["sku"]["name"])
-    return Disk(record["id"], record["sku"]["name"], location, f"{location}-{zones[0]}" if zonal else "")
+    state = record.get("diskState") or record.get("properties", {}).get("diskState", "")
+    return Disk(record["id"], record["sku"]["name"], location, f"{location}-{zones[0]}" if zonal else "", state)

@@ -1,80 +1,177 @@
-"""Snapshots, `kubectl get` output and `az disk list` output."""
+"""Snapshots, `kubectl get` output and folders of them, merged into one cluster."""
 
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from zonefix_cli.sources.files.json_reader import looks_like_json, read_json
-from zonefix_cli.sources.files.text import MIB, FileError, display_name, read_text
-from zonefix_cli.sources.files.yaml_reader import read_yaml
-from zonefix_cluster.disks import Disks
-from zonefix_cluster.shapes import InputError
-from zonefix_cluster.state import Cluster
-from zonefix_core.documents import Json
+from zonefix_cli.render.terminal import counted, note
+from zonefix_cli.sources.files.documents import MAX_BYTES, documents_in, read_output
+from zonefix_cli.sources.files.folders import files_in, is_folder
+from zonefix_cli.sources.files.lists import entries_in, item_kind
+from zonefix_cli.sources.files.text import STDIN, FileError, display_name, read_text
+from zonefix_cli.sources.files.yaml_reader import TOO_DEEP
+from zonefix_cluster.snapshot import kinds
+from zonefix_cluster.snapshot.cluster import Cluster, kind_of
+from zonefix_cluster.snapshot.header import read_header
+from zonefix_cluster.snapshot.kind import Kind
+from zonefix_cluster.snapshot.objects import Object, name_of
+from zonefix_cluster.snapshot.validation import InputError
+from zonefix_core.documents import Json, Path, clip, dig, dotted
 
-MAX_BYTES = 2048 * MIB
 _NOT_A_DUMP = "this is not the output of zonefix snapshot, or of kubectl get with -o json or -o yaml"
+_OBJECT_KEY = re.compile(r'"(apiVersion|kind|metadata|items)"\s*:|^[ -]{0,8}(apiVersion|kind|metadata|items):', re.M)
 
 
-def read_dump(path: str) -> Cluster:
-    cluster = Cluster()
+def read_dumps(paths: Iterable[str]) -> Cluster:
+    merger = _Merger()
+    for path in paths:
+        if is_folder(path):
+            merger.add_folder(path)
+        else:
+            merger.add_file(path)
+    return merger.finished()
+
+
+def objects_of(document: Any, on_list: Callable[[Json], None] | None = None) -> Iterator[Json]:
+    """Every object in a document of a dump. Raises InputError if it holds anything else, or only part of a list."""
+
+    def checked(a_list: Json) -> None:
+        if dig(a_list, "metadata", "continue"):
+            raise InputError("it is cut off: this is one page of a longer list")
+        if on_list:
+            on_list(a_list)
+
     try:
-        for document in _documents(path):
-            _add(cluster, document)
-    except InputError as error:
-        raise FileError(display_name(path), None, str(error)) from None
-    return cluster
+        for place, entry in entries_in(document, on_list=checked):
+            _check_object(entry, place)
+            yield entry
+            if place:
+                # The original is several times the size of what is kept of it.
+                _release(document, place)
+    except RecursionError:
+        raise InputError(TOO_DEEP) from None
 
 
-def read_disks(path: str, disks: Disks) -> None:
-    try:
-        for document in _documents(path):
-            disks.add(document)
-    except InputError as error:
-        raise FileError(display_name(path), None, f"{error}; give the whole output of az disk list -o json") from None
+def _release(document: Any, place: Path) -> None:
+    if len(place) == 1:
+        document[place[0]] = None
+    elif len(place) == 2 and place[0] == "items":
+        document["items"][place[1]] = None
 
 
-def _documents(path: str) -> list[Any]:
-    name, text = display_name(path), read_text(path, MAX_BYTES)
-    read = read_json if looks_like_json(text) else read_yaml
-    if not (documents := [value for value, _ in read(text, name) if value is not None]):
-        raise InputError("the file is empty")
-    return documents
-
-
-def _add(cluster: Cluster, document: Any) -> None:
-    if isinstance(document, list):  # As `jq .items` gives.
-        document = {"kind": "List", "items": document}
-    if not isinstance(document, dict):
-        raise InputError(_NOT_A_DUMP)
-    kind = document.get("kind")
-    if isinstance(kind, str) and kind.endswith("List") and (kind == "List" or "items" in document):
-        _add_list(cluster, document, kind.removesuffix("List"))
-    elif "items" in document:
+def _check_object(entry: Any, place: Path) -> None:
+    if not isinstance(entry, dict):
+        raise InputError(f"{_shown(place)} should be a mapping" if place else _NOT_A_DUMP)
+    kind = entry.get("kind")
+    if kind == "Status" and "code" in entry:
+        raise InputError(f"this is the API server's refusal, not a list: {clip(str(entry.get('message')), 200)}")
+    if kind == "List" or ("items" in entry and not dig(entry, "metadata", "name")):
+        if isinstance(kind, str) and kind.endswith("List"):
+            raise InputError("items should be a list")
         # kubectl writes the kind after the items, which is the only sign that YAML was cut off.
         raise InputError("it is cut off: the `kind: List` that follows the items is missing")
-    elif kind is None:
-        raise InputError(f"it is cut off, or {_NOT_A_DUMP}")
-    else:
-        cluster.add(document)
+    if not isinstance(kind, str):
+        raise InputError(f"{_shown(place)}.kind should be text" if place else f"it is cut off, or {_NOT_A_DUMP}")
 
 
-def _add_list(cluster: Cluster, document: Json, item_kind: str) -> None:
-    if "zonefix" in document:
-        cluster.read_snapshot_header(document)
-    items = document.get("items", "absent")
-    if not isinstance(items, list | None):
-        raise InputError("items should be a list")
-    if isinstance(metadata := document.get("metadata"), dict) and metadata.get("continue"):
-        raise InputError("it is cut off: this is one page of a longer list")
-    if item_kind:
-        cluster.listed.add(item_kind)
-    for index, item in enumerate(items or ()):
-        if not isinstance(item, dict):
-            raise InputError(f"items[{index}] should be a mapping")
-        if "kind" not in item and item_kind:
-            item |= {"apiVersion": document.get("apiVersion"), "kind": item_kind}
-        if not isinstance(item.get("kind"), str):
-            raise InputError(f"items[{index}].kind should be text")
-        if item["kind"] == "List":
-            raise InputError(f"items[{index}] is a list within a list; put the lists one after another instead")
-        cluster.add(item)
-        items[index] = None  # type: ignore[index]  # The original is several times the size of what was kept.
+def _shown(place: Path) -> str:
+    return clip(dotted(place), 200)
+
+
+def _looks_like_objects(document: Any) -> bool:
+    """Whether a document in a folder is meant for us, and so must be whole. Bundles hold other tools' files too."""
+    if isinstance(document, list):
+        return any(isinstance(each, dict) and _looks_like_objects(each) for each in document)
+    if not isinstance(document, dict):
+        return False
+    if "items" in document:
+        return "kind" in document or "apiVersion" in document or "metadata" in document
+    if "kind" in document:
+        return str(document["kind"]) in ("Status", "List", *kinds.BY_NAME)
+    return "spec" in document and "metadata" in document
+
+
+class _Merger:
+    def __init__(self) -> None:
+        self._cluster = Cluster()
+        self._read: set[str] = set()
+        self._supplied: set[str] = set()  # The kinds that some input has, whatever another was refused.
+        self._changed = 0
+
+    def finished(self) -> Cluster:
+        for name in self._supplied:
+            self._cluster.refused.pop(name, None)
+        if self._changed:
+            given_twice = counted(self._changed, "object")
+            note(f"zonefix: warning: the input has two versions of {given_twice}; the later one is used")
+        return self._cluster
+
+    def add_file(self, path: str) -> None:
+        if self._is_new(path):
+            self._add(read_output(path), display_name(path))
+
+    def add_folder(self, folder: str) -> None:
+        paths = list(files_in(folder))
+        unused = [path for path in paths if self._is_new(path) and not self._add_if_ours(path)]
+        if len(unused) == len(paths):
+            raise FileError(folder, None, "holds no .json, .yaml or .yml file of Kubernetes objects")
+
+    def _add_if_ours(self, path: str) -> bool:
+        text = read_text(path, MAX_BYTES)
+        if not text.strip():
+            self._cluster.unread.append(f"{path} is empty")
+            return False
+        if not _OBJECT_KEY.search(text):
+            return False
+        documents = documents_in(text, path)
+        del text
+        ours = list(filter(_looks_like_objects, documents))
+        self._add(ours, path)
+        return bool(ours)
+
+    def _is_new(self, path: str) -> bool:
+        identity = path if path == STDIN else os.path.realpath(path)
+        is_new = identity not in self._read
+        self._read.add(identity)
+        return is_new
+
+    def _add(self, documents: list[Any], name: str) -> None:
+        for document in documents:
+            # A snapshot may hold some of a kind, and say that the rest was refused.
+            partial = dig(document, "zonefix", "refused")
+            try:
+                found = {self._add_object(obj) for obj in objects_of(document, self._note_list)}
+            except InputError as error:
+                raise FileError(name, None, str(error)) from None
+            self._supplied |= {kind.name for kind in found if kind and kind.name not in (partial or ())}
+
+    def _note_list(self, a_list: Json) -> None:
+        if "zonefix" in a_list:
+            read_header(self._cluster, a_list["zonefix"])
+        kind = kind_of({"apiVersion": a_list.get("apiVersion"), "kind": item_kind(a_list)})
+        # A list of one namespace's ConfigMaps says nothing of the one in kube-system.
+        if kind and not kind.only_in:
+            self._cluster.listed.add(kind.name)
+            self._supplied.add(kind.name)
+
+    def _add_object(self, obj: Json) -> Kind[Any] | None:
+        if (kind := kind_of(obj)) is None:
+            return None
+        if kind.matters(obj):
+            kept = kind.read(obj)
+            if (earlier := self._cluster.put(kind, kept)) and earlier != kept:
+                _check_same_cluster(earlier, kept)
+                self._changed += 1
+        elif kind.only:
+            return None
+        else:
+            self._cluster.listed.add(kind.name)  # Events of other reasons show that events were asked for.
+        return kind
+
+
+def _check_same_cluster(earlier: Object, later: Object) -> None:
+    if (later.get("kind"), name_of(later)) == (kinds.NAMESPACE.name, "kube-system"):
+        uids = {each["metadata"].get("uid") for each in (earlier, later)}
+        if len(uids - {None}) > 1:
+            raise InputError("this is another cluster than the earlier input: the uid of kube-system differs")

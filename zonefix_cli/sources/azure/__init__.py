@@ -1,0 +1,1 @@
+"""What Azure says of the cluster and its disks, from files or from the Azure CLI."""

@@ -1,0 +1,69 @@
+"""Giving a cluster those of Azure's records that can be believed, and saying why others can't."""
+
+from collections.abc import Mapping
+
+from zonefix_cli.errors import CommandError
+from zonefix_cli.render.terminal import counted, note
+from zonefix_cli.sources.azure.fetch import describes
+from zonefix_cluster.snapshot.aks import AksRecord
+from zonefix_cluster.snapshot.cluster import Cluster
+from zonefix_cluster.snapshot.disk_lists import Contradiction, credit, disk_ids
+from zonefix_cluster.snapshot.disks import Disks
+from zonefix_cluster.snapshot.validation import InputError
+
+_FRESH_LIST = "give the whole output of a new az disk list, or use --azure"
+
+
+def use_disk_lists(cluster: Cluster, lists: Mapping[str, Disks]) -> list[str]:
+    """Set the cluster's disks from named lists, over those that a snapshot held. Returns what is left unchecked."""
+    from_snapshot, gaps = _believed(cluster, "the snapshot's disk list", cluster.disks)
+    given, foreign = Disks(), []
+    for name, listed in lists.items():
+        believed, doubts = _believed(cluster, name, listed)
+        gaps += doubts
+        if not believed and not doubts:
+            foreign.append(name)
+        try:
+            given.merge(believed)
+        except InputError as error:
+            raise CommandError(f"{name}: {error}; give only the newer list") from None
+    cluster.disks = from_snapshot.replaced(*given)
+    if foreign and disk_ids(cluster):
+        said = [f"{name} holds none of this cluster's disks" for name in foreign]
+        if len(foreign) == len(lists):
+            gaps += [f"{each}; list the resource group in the volumes' volumeHandle" for each in said]
+        else:
+            for each in said:
+                note(f"zonefix: warning: {each}")
+    return gaps
+
+
+def _believed(cluster: Cluster, name: str, listed: Disks) -> tuple[Disks, list[str]]:
+    if not listed:
+        return listed, []
+    believed, not_whole, contradiction = credit(cluster, listed)
+    doubts = []
+    if contradiction:
+        doubts.append(f"{name} is not used, since {_contradicted(contradiction)}; {_FRESH_LIST}")
+    elif not_whole:
+        doubts.append(
+            f"{name} has neither zones nor diskState for {counted(len(not_whole), 'disk')}, "
+            f"as if cut down with --query, so their zones are unknown; {_FRESH_LIST}"
+        )
+    return Disks().replaced(*believed), doubts
+
+
+def _contradicted(contradiction: Contradiction) -> str:
+    disk, node, zone = contradiction
+    where = f"in {zone}" if zone else "which is non-zonal"
+    return f"the cluster contradicts it: disk {disk.name} is listed as {disk.where}, but is attached to {node}, {where}"
+
+
+def use_aks_record(cluster: Cluster, name: str, records: list[AksRecord]) -> None:
+    """Advice on another cluster's pools would be wrong, and its commands would change that cluster."""
+    ours = [each for each in records if describes(each, cluster) is not False]
+    if not ours:
+        raise CommandError(f"{name} describes another cluster: its nodeResourceGroup is not that of these nodes")
+    if len(ours) > 1:
+        raise CommandError(f"{name} describes several clusters; give the output of az aks show for this one")
+    cluster.aks = ours[0]

@@ -1,0 +1,110 @@
+"""A cluster that has been read, with what its answers must admit: what is missing, and what wasn't seen."""
+
+import sys
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+from zonefix_cli.errors import FAILED, FINE, CommandError
+from zonefix_cli.render.terminal import note
+from zonefix_cluster.snapshot import kinds
+from zonefix_cluster.snapshot.cluster import Cluster
+from zonefix_cluster.snapshot.geography import geography_of
+from zonefix_cluster.snapshot.kind import Kind
+from zonefix_core.documents import Json
+
+_KARPENTER_KINDS = (kinds.NODE_POOL, kinds.NODE_CLAIM, kinds.DEFINITION)
+
+
+@dataclass(frozen=True)
+class Loaded:
+    cluster: Cluster
+    name: str  # Azure's for the cluster, else the context's, else the file's.
+    wanted: Sequence[Kind[Any]]
+    essential: Collection[Kind[Any]] = ()  # Optional kinds that this command can't do without.
+    doubts: Sequence[str] = ()  # Why a disk list was not believed.
+    failures: Sequence[str] = ()  # What az could not fetch.
+
+    def require(self, *needed: Kind[Any]) -> None:
+        """Stop unless these kinds are known."""
+        for kind in needed:
+            if not self.cluster.knows(kind):
+                raise CommandError(self._why_missing(kind))
+
+    @cached_property
+    def incomplete(self) -> list[str]:
+        """What the answers had to do without, in sentences. If there is any, don't print an all-clear."""
+        return [*map(self._why_missing, self._missing), *self.cluster.unread, *self.doubts, *self.failures]
+
+    @cached_property
+    def not_seen(self) -> list[str]:
+        """The resources that weren't read and may exist. They don't change the exit status."""
+        return list(map(_resource_name, self._unseen))
+
+    @cached_property
+    def not_on_azure(self) -> str:
+        """A sentence, or nothing for a cluster that is or may be on Azure."""
+        if cloud := geography_of(self.cluster).other_cloud:
+            return f"this cluster is not on Azure, but on {cloud}, so nothing that is particular to Azure is checked"
+        return ""
+
+    def json(self) -> Json:
+        """The keys that every command adds to its own."""
+        return {"incomplete": self.incomplete, "not_seen": self.not_seen}
+
+    def finish(self, status: int) -> int:
+        """Say on stderr what was missing, and give an exit status that is never a clean one if anything was."""
+        sys.stdout.flush()
+        if self.not_on_azure:
+            note(f"zonefix: {self.not_on_azure}")
+        if self.not_seen:
+            note(f"zonefix: not seen: {', '.join(self.not_seen)} ({self._why_unseen()})")
+        for gap in self.incomplete:
+            note(f"zonefix: incomplete: {gap}")
+        was_refused = any(kind.name in self.cluster.refused for kind in self._missing)
+        if was_refused or self.failures or (self.incomplete and status == FINE):
+            return FAILED
+        return status
+
+    @cached_property
+    def _missing(self) -> list[Kind[Any]]:
+        needed = (kind for kind in self.wanted if not kind.optional or kind in self.essential)
+        return list(filter(self.cluster.lacks, needed))
+
+    @cached_property
+    def _unseen(self) -> list[Kind[Any]]:
+        unknown = (kind for kind in self.wanted if not self.cluster.knows(kind) and kind not in self._missing)
+        return list(filter(self._may_exist, unknown))
+
+    def _may_exist(self, kind: Kind[Any]) -> bool:
+        if kind in _KARPENTER_KINDS:
+            # Only if there is a sign of Karpenter.
+            return self.cluster.count(kinds.NODE_POOL) > 0 or self.cluster.lacks(kinds.NODE_POOL)
+        if kind in kinds.CONTROLLERS and kind.name not in self.cluster.refused:
+            # kubectl's output doesn't tell a kind with no objects from one that wasn't asked for, but their pods do.
+            return kind.name in self._owner_kinds
+        return True
+
+    @cached_property
+    def _owner_kinds(self) -> set[str]:
+        owned = chain(self.cluster.all(kinds.POD), *map(self.cluster.all, kinds.CONTROLLERS))
+        return {owner["kind"] for each in owned for owner in each["metadata"].get("ownerReferences", ())}
+
+    def _why_missing(self, kind: Kind[Any]) -> str:
+        if kind.name in self.cluster.refused:
+            return f"can't list {kind.resource}: {self.cluster.refused[kind.name]}"
+        return f"{self.cluster.why_unknown(kind)}; add them to kubectl get, or use zonefix snapshot"
+
+    def _why_unseen(self) -> str:
+        refusals = [self.cluster.refused[kind.name] for kind in self._unseen if kind.name in self.cluster.refused]
+        if not refusals:
+            return "not in the input; a new zonefix snapshot has them"
+        # "forbidden" is the API server's word.
+        failure = next((each for each in refusals if "forbidden" not in each.lower()), None)
+        return failure or "forbidden; the read role is in docs/rights.md"
+
+
+def _resource_name(kind: Kind[Any]) -> str:
+    return f"{kind.resource}/{kind.only[0]}" if len(kind.only) == 1 else kind.resource
