@@ -53,7 +53,8 @@ class Server:
         return self.settings["ZONEFIX_TOKENS"].split(",")[0]
 
     def decisions(self) -> list[Json]:
-        return [json.loads(line) for line in self.log.read_text().splitlines() if '"zonefix.decision"' in line]
+        *whole_lines, _ = self.log.read_text().split("\n")  # The server may be in the middle of one.
+        return [json.loads(line) for line in whole_lines if '"zonefix.decision"' in line]
 
 
 @contextmanager

@@ -14,7 +14,10 @@ class Traffic:
     def __init__(self, plane, clients, most):
         self.merged, self.missed, self.failed = [], [], []
         self._plane, self._numbers, self._stop = plane, iter(range(most)), threading.Event()
-        self._threads = [threading.Thread(target=self._create) for _ in range(clients)]
+        self._clients = clients
+
+    def __str__(self):
+        return f"{self.count:,} creations, {len(self.failed)} failed, {len(self.missed):,} missed"
 
     @property
     def count(self):
@@ -25,7 +28,10 @@ class Traffic:
             name = f"data-{number}"
             try:
                 stored = self._plane.create(aks.volume(name, split_terms()))
-                (self.merged if len(volume_terms(stored)) == 2 else self.missed).append(name)
+                if len(volume_terms(stored)) == 2:
+                    self.merged.append(name)
+                else:
+                    self.missed.append(name)
             except Exception as error:
                 self.failed.append(f"{name}: {error}")
             if self._stop.is_set():
@@ -33,13 +39,15 @@ class Traffic:
 
     @contextmanager
     def running(self):
-        for each in self._threads:
+        self._stop.clear()
+        threads = [threading.Thread(target=self._create) for _ in range(self._clients)]
+        for each in threads:
             each.start()
         try:
             yield self
         finally:
             self._stop.set()
-            for each in self._threads:
+            for each in threads:
                 each.join()
 
     def stored_split(self):
