@@ -1,25 +1,28 @@
-"""What zonefix adds to a request, through real API servers: one with no webhook, one with an idle one, one with it."""
+"""What zonefix adds to a request, through three real API servers that take turns.
 
-import base64
+One is the baseline, one has zonefix, and one has a stand-in that does no work of its own: the floor.
+"""
+
 import http.client
 import itertools
 import json
 import re
 import ssl
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
+from typing import NamedTuple
 
 from tools import aks
-from tools.bench.measure import Figure, interleaved, ratio
+from tools.bench import floors
+from tools.bench.measure import Figure, interleaved, ratio_with_floor
 from tools.control_plane import ControlPlane, Json, collection_path, control_plane, object_path
-from tools.local_webhook import installed, register, settle
-from tools.processes import free_port, is_listening, running
+from tools.local_policy import policy_installed
+from tools.local_webhook import installed, register
 from zonefix_core import labels, samples
-from zonefix_core.webhook_config import API_VERSION, KINDS, VOLUMES
+from zonefix_core.selectors import volume_terms
 
-ROUNDS = 1500
-
+ROUNDS = 1000
+_OLD_VOLUME = aks.volume("old", samples.split_terms())
 
 Caller = Callable[[ControlPlane], Callable[[], None]]
 
@@ -49,28 +52,32 @@ def _creating(obj: Json) -> Caller:
     return _caller("POST", collection_path(obj), obj)
 
 
-@contextmanager
-def _idle_webhook(plane: ControlPlane) -> Iterator[None]:
-    port, files = free_port(), plane.certificates
-    command = [sys.executable, "-m", "uvicorn", "tools.bench.idle_webhook:app", f"--port={port}", "--lifespan=off"]
-    command += [f"--ssl-certfile={files.cert}", f"--ssl-keyfile={files.key}", "--no-access-log", "--no-proxy-headers"]
-    webhook = {
-        "name": "idle.zonefix.internal",
-        "admissionReviewVersions": ["v1"],
-        "sideEffects": "None",
-        "clientConfig": {
-            "url": f"https://127.0.0.1:{port}",
-            "caBundle": base64.b64encode(files.ca.read_bytes()).decode(),
-        },
-        "rules": [
-            {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["persistentvolumes"], "operations": ["CREATE"]}
-        ],
-    }
-    with running(command, plane.folder / "idle.log", lambda: is_listening(port)):
-        header = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration"}
-        plane.create({**header, "metadata": {"name": "idle"}, "webhooks": [webhook]})
-        settle(plane)
-        yield
+def _creating_lrs(name: str) -> Caller:
+    return _creating(aks.volume(f"{name}-SERIAL", [samples.term(aks.ZONES[0])]))
+
+
+def _labelling(value: str) -> Caller:
+    return _caller("PATCH", object_path(_OLD_VOLUME), {"metadata": {"labels": {"serial": f"{value}-SERIAL"}}})
+
+
+class _Planes(NamedTuple):
+    baseline: ControlPlane
+    floor: ControlPlane
+    ours: ControlPlane
+
+    def compare(self, what: str, caller: Caller, target: float | None) -> Figure:
+        times = interleaved({name: caller(plane) for name, plane in self._asdict().items()}, ROUNDS)
+        return ratio_with_floor(what, times["ours"], times["baseline"], times["floor"], target)
+
+    def compare_merging(self, what: str, name: str, target: float | None) -> Figure:
+        """Both zonefix and its stand-in fail open, and would then look fast."""
+        figure = self.compare(what, _creating(aks.volume(f"{name}-SERIAL", samples.split_terms())), target)
+        for plane in (self.floor, self.ours):
+            volumes = plane.request("GET", "/api/v1/persistentvolumes")["items"]
+            created = [each for each in volumes if each["metadata"]["name"].startswith(f"{name}-")]
+            if len(created) < ROUNDS or any(len(volume_terms(each)) != 2 for each in created):
+                raise RuntimeError("not every volume was merged")
+        return figure
 
 
 def _calls_made(plane: ControlPlane) -> int:
@@ -81,44 +88,46 @@ def _calls_made(plane: ControlPlane) -> int:
 
 def figures() -> Iterator[Figure]:
     with ExitStack() as stack:
-        bare, idle, ours = (stack.enter_context(control_plane(scheduler=False, controllers=False)) for _ in range(3))
-        stack.enter_context(_idle_webhook(idle))
-        old = aks.volume("old", samples.split_terms())
-        for plane in (bare, ours):
-            plane.create(old)
+        planes = _Planes(*(stack.enter_context(control_plane(scheduler=False, controllers=False)) for _ in range(3)))
+        for plane in planes:
+            plane.create(_OLD_VOLUME)
             plane.create(aks.namespace("opted-in", {labels.PODS: "enabled"}))
-        server = stack.enter_context(installed(ours))
+        yield from _of_the_policy(planes)
+        yield from _of_the_webhook(planes)
 
-        def against(rival: ControlPlane, what: str, caller: Caller, target: float | None) -> Figure:
-            times = interleaved({"rival": caller(rival), "ours": caller(ours)}, ROUNDS)
-            return ratio(what, times["ours"], times["rival"], target)
 
-        for rival, name, target in ((idle, "an-idle", 1.3), (bare, "no", None)):
-            creating = _creating(aks.volume(f"{name}-SERIAL", samples.split_terms()))
-            yield against(
-                rival, f"create a volume that gets fixed / {name.replace('-', ' ')} webhook", creating, target
-            )
-        calls = _calls_made(ours)
-        if not 2 * ROUNDS < calls == sum(each["outcome"] == "patched" for each in server.decisions()):
-            raise RuntimeError("not every volume was patched and logged")
+def _of_the_policy(planes: _Planes) -> Iterator[Figure]:
+    with policy_installed(planes.ours), floors.constant_policy(planes.floor):
+        fixed = planes.compare_merging("policy: create a volume that gets fixed / no admission", "policy", None)
+        yield fixed._replace(target=1.5)  # Whatever the floor.
+        with installed(planes.ours):
+            calls = _calls_made(planes.ours)
+            yield planes.compare_merging("policy: the same, with the webhook installed too", "both", None)
+            yield Figure("calls to the webhook for those", _calls_made(planes.ours) - calls, 0, unit="calls")
+        floors.make_policy_match_nothing(planes.floor)
+        yield planes.compare("policy: create an LRS volume / no admission", _creating_lrs("lrs-policy"), 1.1)
+        yield planes.compare("policy: label an old split volume / no admission", _labelling("policy"), 1.1)
 
-        labelling = _caller("PATCH", object_path(old), {"metadata": {"labels": {"serial": "SERIAL"}}})
+
+def _of_the_webhook(planes: _Planes) -> Iterator[Figure]:
+    with installed(planes.ours) as server, floors.idle_server(planes.floor) as url:
+        register(planes.floor, url, planes.floor.certificates.ca, {})
+        calls = _calls_made(planes.ours)
+        with floors.idle_webhook(planes.baseline):
+            yield planes.compare_merging("webhook: create a volume that gets fixed / an idle webhook", "idle", 1.3)
+        yield planes.compare_merging("webhook: the same / no admission", "webhook", None)
+        logged = sum(each["outcome"] == "patched" for each in server.decisions())
+        if not 2 * ROUNDS < logged == _calls_made(planes.ours) - calls:
+            raise RuntimeError("not every call was counted and logged")
+
+        floors.match_nothing(planes.floor)
+        calls = _calls_made(planes.ours)
         unconcerned = {
-            "create an LRS volume": _creating(aks.volume("lrs-SERIAL", [samples.term(aks.ZONES[0])])),
-            "create a plain pod in an opted-in namespace": _creating(aks.pod("p-SERIAL", namespace="opted-in")),
+            "create an LRS volume": _creating_lrs("lrs-webhook"),
+            "create a plain pod, opted in": _creating(aks.pod("p-SERIAL", namespace="opted-in")),
             "create a pod in another namespace": _creating(aks.pod("p-SERIAL")),
-            "label an old split volume": labelling,
+            "label an old split volume": _labelling("webhook"),
         }
         for what, caller in unconcerned.items():
-            yield against(bare, f"{what} / no webhook", caller, 1.1)
-        yield Figure("calls to the webhook for those four", _calls_made(ours) - calls, 0, unit="calls")
-
-        # Where an update's time goes: it meets two webhooks, and the API server readies each one's conditions apart.
-        never = [{"op": "replace", "path": "/webhooks/0/matchConditions/0/expression", "value": "false"}]
-        for kind in KINDS.values():
-            ours.request("PATCH", f"/apis/{API_VERSION}/{kind.lower()}s/{VOLUMES}", never)
-        settle(ours)
-        yield against(bare, "the labelling, if the match conditions were just `false`", labelling, None)
-        settings = server.settings | {"ZONEFIX_RULES": "pv-affinity-change=off"}
-        register(ours, server.url, server.certificates.ca, settings)
-        yield against(bare, "the labelling, with pv-affinity-change off", labelling, None)
+            yield planes.compare(f"webhook: {what} / no admission", caller, 1.1)
+        yield Figure("calls to the webhook for those four", _calls_made(planes.ours) - calls, 0, unit="calls")

@@ -36,6 +36,14 @@ def ratio(what: str, ours: float, baseline: float, target: float | None) -> Figu
     return Figure(what, ours / baseline, target, f"{_shown(ours)} against {_shown(baseline)}")
 
 
+def ratio_with_floor(what: str, ours: float, baseline: float, floor: float, target: float | None) -> Figure:
+    """Where the floor leaves the target no room, the figure is held to within a tenth of the floor instead."""
+    figure = ratio(what, ours, baseline, target)
+    if target is not None:
+        target = max(target, round(1.1 * floor / baseline, 2))
+    return figure._replace(target=target, detail=f"{figure.detail}; floor {floor / baseline:.2f}")
+
+
 def _shown(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
 
