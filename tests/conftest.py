@@ -2,7 +2,7 @@ import inspect
 import os
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, is_hypothesis_test, settings
 
 from tools import toolchain
 from tools.control_plane import control_plane
@@ -16,10 +16,9 @@ os.environ.update(_isolated)
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
 
-# Folders and files whose tests are all slow. A single test says so with `@pytest.mark.slow`.
+# Folders and files whose tests are all slow. So is any test that uses `toolchain`, or has `@pytest.mark.slow`.
 SLOW = (
     "tests/azure/",
-    "tests/cli/test_yaml.py",
     "tests/fuzz/",
     "tests/shipping/test_demo.py",
     "tests/shipping/test_function_app.py",
@@ -31,12 +30,23 @@ def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="leave out the tests marked control_plane or slow")
 
 
+def pytest_configure(config):
+    def refuse(name, *_):
+        pytest.fail(f"this test needs {name}, so mark it slow or control_plane")
+
+    if config.getoption("quick"):
+        patch = pytest.MonkeyPatch()
+        patch.setattr(toolchain, "cached", refuse)
+        config.add_cleanup(patch.undo)
+
+
 @pytest.hookimpl(tryfirst=True)  # So that `-m` sees the marks.
 def pytest_collection_modifyitems(config, items):
     for item in items:
-        if _starts_a_control_plane(item):
+        names = _names_used(item)
+        if "control_plane" in names:
             item.add_marker("control_plane")
-        if item.nodeid.startswith(SLOW):
+        if "toolchain" in names or item.nodeid.startswith(SLOW):
             item.add_marker("slow")
 
     quick, slow = [], []
@@ -52,21 +62,19 @@ def pytest_collection_modifyitems(config, items):
         items.sort(key=lambda item: item.path not in slow_files)
 
 
-def _starts_a_control_plane(item):
-    """Whether the test, or any fixture that it needs, calls `control_plane`."""
+def _names_used(item):
+    """The names in a test's code, in its fixtures, and in the functions of tests/ that those call."""
     fixtures = [each.func for definitions in item._fixtureinfo.name2fixturedefs.values() for each in definitions]
-    return any(control_plane.__name__ in inspect.unwrap(each).__code__.co_names for each in (item.function, *fixtures))
-
-
-@pytest.fixture(scope="session", autouse=True)
-def _quick_tests_need_no_fetched_program(pytestconfig):
-    def refuse(name, *_):
-        pytest.fail(f"this test needs {name}, so mark it slow or control_plane")
-
-    with pytest.MonkeyPatch.context() as patch:
-        if pytestconfig.getoption("quick"):
-            patch.setattr(toolchain, "cached", refuse)
-        yield
+    test = item.function.hypothesis.inner_test if is_hypothesis_test(item.function) else item.function
+    waiting, seen, names = [test, *fixtures], set(), set()
+    while waiting:
+        function = inspect.unwrap(waiting.pop())
+        if function in seen or not function.__module__.startswith("tests."):
+            continue
+        seen.add(function)
+        names.update(function.__code__.co_names)
+        waiting += filter(inspect.isfunction, map(function.__globals__.get, function.__code__.co_names))
+    return names
 
 
 @pytest.fixture(scope="module")
