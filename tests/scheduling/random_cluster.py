@@ -1,25 +1,20 @@
-"""The model and the real kube-scheduler, on the same random clusters.
+"""Small random clusters that can all stand on one control plane.
 
-All the clusters stand on one control plane at once. Each has a namespace, and a label that only its nodes have.
+Each has a namespace, and a label that only its nodes have.
 """
 
 import random
 
-from tests.cluster import live
 from tests.cluster.world import CRITICAL, MERGED, REQUIRED, Z1, Z2, Z3, spread, wanting
 from tools import aks
-from tools.processes import wait_for
-from zonefix_cluster import kinds
-from zonefix_cluster.fields import SELECTED_NODE
-from zonefix_cluster.placement import Model, Placement
-from zonefix_cluster.state import Cluster, name_of
+from zonefix_cluster.snapshot import kinds
+from zonefix_cluster.snapshot.cluster import Cluster
 from zonefix_core import samples
-from zonefix_core.documents import dig
 from zonefix_core.samples import term
 from zonefix_core.selectors import HOSTNAME_KEY
 from zonefix_core.zones import BETA_KEY, DISK_KEY, STANDARD_KEY
 
-CLUSTERS, ROUNDS = 200, 5
+PROBES = 5
 ZONES = (Z1, Z2, Z3)
 CLASSES = {"anywhere": [], "first": [[Z1]], "split": [[Z2], [Z3]], "non-zonal": [[""]]}
 SPREAD_OPTIONS = {
@@ -46,7 +41,7 @@ class RandomCluster:
         self.residents = [self.resident(index) for index in range(self.random.randint(0, 5))]
         self.residents += [self.replica(node) for node in self.nodes if not node["spec"]["taints"] and self.chance(0.8)]
         self.storage = []
-        self.probes = [self.probe(index) if index < 3 else self.next_replica(index) for index in range(ROUNDS)]
+        self.probes = [self.probe(index) if index < 3 else self.next_replica(index) for index in range(PROBES)]
 
     def chance(self, share):
         return self.random.random() < share
@@ -115,6 +110,7 @@ class RandomCluster:
     def claim(self, name):
         if self.chance(0.2):
             claim = aks.claim(name, "", self.name)
+            claim["metadata"]["labels"] = {"unbound": "yes"}
             claim["spec"]["storageClassName"] = self.pick(*CLASSES)
             self.storage.append(claim)
             return name
@@ -169,50 +165,3 @@ class RandomCluster:
         for each in stored.all(kinds.STORAGE_CLASS):
             cluster.add(each)
         return cluster
-
-
-def chosen_nodes(plane, index):
-    """For each cluster the node that its probe got, or None. Nothing until the scheduler has decided them all."""
-    # With no provisioner the pod of an unbound claim is never bound, but the claim shows the choice.
-    chosen = {
-        claim["metadata"]["namespace"]: node
-        for claim in live.listing(plane, "persistentvolumeclaims")
-        if claim["metadata"]["name"].startswith(f"data-{index}-")
-        and (node := dig(claim, "metadata", "annotations", SELECTED_NODE))
-    }
-    for pod in live.listing(plane, "pods", f"?fieldSelector=metadata.name=probe-{index}"):
-        if pod["spec"].get("nodeName") or live.is_refused(pod):
-            chosen[pod["metadata"]["namespace"]] = pod["spec"].get("nodeName")
-    return chosen if len(chosen) == CLUSTERS else None
-
-
-def test_the_model_agrees_with_the_scheduler_on_every_random_cluster(plane):
-    clusters = [RandomCluster(number) for number in range(CLUSTERS)]
-    for name, terms in CLASSES.items():
-        topologies = [samples.topology(*zones) for zones in terms]
-        plane.create(samples.storage_class(metadata={"name": name}, allowedTopologies=topologies))
-    live.in_parallel(plane.create, [aks.namespace(each.name) for each in clusters])
-
-    def build(cluster):
-        for each in (*cluster.nodes, *cluster.storage, *cluster.residents):
-            plane.create(each)
-
-    live.in_parallel(build, clusters)
-    live.let_scheduler_catch_up(plane, "marker")
-    stored = live.read(plane)
-
-    disagreements, scheduled = [], 0
-    for index in range(ROUNDS):
-        probes = live.in_parallel(plane.create, [each.probes[index] for each in clusters])
-        chosen = wait_for(lambda: chosen_nodes(plane, index), "the scheduler", timeout=180)  # noqa: B023
-        for cluster, probe in zip(clusters, probes, strict=True):
-            model = Model(cluster.alone(stored))
-            placement = Placement(model, kinds.POD.read(probe))
-            allowed = list(map(name_of, model.places.nodes_in(placement.with_room(placement.candidates()))))
-            node = chosen[cluster.name]
-            if node not in (allowed or [None]):
-                disagreements.append((cluster.name, index, node, allowed))
-            scheduled += node is not None
-        live.in_parallel(plane.delete, probes)
-    assert disagreements == []
-    assert 0.3 < scheduled / (CLUSTERS * ROUNDS) < 0.7  # Or one answer would pass for both.

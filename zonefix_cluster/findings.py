@@ -1,0 +1,72 @@
+"""The types of every answer. A command stays a list of arguments until it is printed, so no name can become one."""
+
+import json
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from zonefix_cluster.scheduling.changes import Change
+from zonefix_cluster.snapshot.objects import Reference
+
+
+class Variable(str):
+    """An argument that the input doesn't hold. It is printed as a shell variable, for the reader to set."""
+
+
+class Command(NamedTuple):
+    """The printer adds the flags with which it reaches the same cluster and files as the command that was run."""
+
+    program: str
+    arguments: tuple[str, ...]
+    saves_to: str = ""  # A file for its output.
+    reads_inputs: bool = True  # False for a command of ours that must go to the cluster itself, and not to --from.
+
+
+def kubectl(*arguments: str, namespace: str = "") -> Command:
+    return Command("kubectl", ("-n", namespace, *arguments) if namespace else arguments)
+
+
+def zonefix(*arguments: str) -> Command:
+    return Command("zonefix", arguments)
+
+
+def az(*arguments: str) -> Command:
+    return Command("az", arguments)
+
+
+def compact(patch: object) -> str:
+    """JSON as one argument."""
+    return json.dumps(patch, separators=(",", ":"))
+
+
+@dataclass(frozen=True)
+class Step:
+    advice: str  # A clause in lower case, with no command in it.
+    commands: tuple[Command, ...] = ()
+    changes: tuple[Change, ...] | None = None  # What following it does to a state. None if that can't be modelled.
+
+
+@dataclass(frozen=True)
+class Remedy:
+    steps: tuple[Step, ...] = ()
+
+    @classmethod
+    def of(cls, advice: str, *commands: Command, changes: tuple[Change, ...] | None = None) -> "Remedy":
+        return cls((Step(advice, commands, changes),))
+
+    @property
+    def commands(self) -> list[Command]:
+        return [command for step in self.steps for command in step.commands]
+
+
+class Finding(NamedTuple):
+    rule: str
+    severity: str  # "error", "warning" or "info".
+    kind: str
+    namespace: str
+    name: str
+    message: str
+    remedy: Remedy
+
+    @property
+    def subject(self) -> Reference:
+        return Reference(self.kind, self.namespace, self.name)

@@ -1,0 +1,179 @@
+"""The cluster autoscaler, over AKS's own pools.
+
+It judges a whole pool by one sample node, and Azure, not it, picks a new node's zone. So only a pool whose every zone
+suits the pod is sure to help.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from zonefix_cluster.scheduling.amounts import ONE
+from zonefix_cluster.scheduling.autoscalers.agent_nodes import new_agent_node, undescribed_node
+from zonefix_cluster.scheduling.autoscalers.interface import AtLimit, Likelihood, Obstacle, ScaleUp
+from zonefix_cluster.scheduling.filters.spread import Spread
+from zonefix_cluster.scheduling.filters.taints import NotReady
+from zonefix_cluster.scheduling.filters.volumes import DiskElsewhere, DiskInUse
+from zonefix_cluster.scheduling.fit import Fit
+from zonefix_cluster.scheduling.node_info import NodeInfo, Pool, PoolKind
+from zonefix_cluster.scheduling.node_set import NodeSet
+from zonefix_cluster.scheduling.state import State
+from zonefix_cluster.snapshot.agent_pools import AgentPool, agent_pools_of
+from zonefix_cluster.snapshot.autoscaler_status import autoscaler_status
+from zonefix_cluster.snapshot.cluster import Cluster
+from zonefix_cluster.snapshot.geography import NON_ZONAL, geography_of
+from zonefix_cluster.wording import located
+from zonefix_core.selectors import as_integer
+
+# It stops when the unready nodes are more than both of these, unless the cluster's profile says otherwise.
+_OK_UNREADY_COUNT = 3
+_OK_UNREADY_PERCENTAGE = 45
+
+
+@dataclass(frozen=True)
+class Halted(Obstacle):
+    whole_cluster: bool
+    percentage: int
+
+    def __str__(self) -> str:
+        scope = "the cluster's" if self.whole_cluster else "its"
+        return (
+            f"won't grow, since the cluster autoscaler stops while over {self.percentage}% of {scope} nodes are unready"
+        )
+
+
+@dataclass(frozen=True)
+class InBackoff(Obstacle):
+    error: str
+
+    def __str__(self) -> str:
+        return "is in backoff after a failed scale-up" + (f" ({self.error})" if self.error else "")
+
+
+@dataclass(frozen=True)
+class SampledElsewhere(Obstacle):
+    zones: frozenset[str]
+
+    def __str__(self) -> str:
+        return (
+            f"won't grow for it, since the cluster autoscaler judges a pool by one of its nodes, {located(self.zones)}"
+        )
+
+
+class SpansZones(Obstacle):
+    def __str__(self) -> str:
+        return "may grow, but it spans zones, and Azure picks the new node's zone"
+
+
+class ZonesUnknown(Obstacle):
+    def __str__(self) -> str:
+        return "may grow, but the input doesn't show in which zones; --aks or --azure would tell"
+
+
+class Undescribed(Obstacle):
+    def __str__(self) -> str:
+        return "may grow, but it has no node to show its zones, labels and taints; --aks or --azure would tell"
+
+
+@dataclass(frozen=True)
+class ClusterAutoscaler:
+    cluster: Cluster
+    pools: dict[str, AgentPool]  # Also those that it doesn't scale.
+    pool_kind: ClassVar[PoolKind] = PoolKind.AGENT_POOL
+
+    @classmethod
+    def of(cls, cluster: Cluster) -> "ClusterAutoscaler":
+        return cls(cluster, {} if geography_of(cluster).other_cloud else agent_pools_of(cluster))
+
+    @property
+    def scaling(self) -> list[AgentPool]:
+        return [pool for pool in self.pools.values() if pool.scales]
+
+    def with_pool(self, pool: AgentPool) -> "ClusterAutoscaler":
+        return replace(self, pools={**self.pools, pool.name: pool})
+
+    def without_pool(self, name: str) -> "ClusterAutoscaler":
+        return replace(self, pools={each: pool for each, pool in self.pools.items() if each != name})
+
+    def templates(self) -> Iterator[NodeInfo]:
+        zones = geography_of(self.cluster).zones
+        for pool in self.scaling:
+            if not pool.is_described:
+                yield from (undescribed_node(self.cluster, pool, zone) for zone in (*zones, NON_ZONAL))
+                continue
+            for zone in sorted(pool.zones if pool.zones_are_known else pool.zones.union(zones)):
+                yield replace(new_agent_node(self.cluster, pool, zone), is_assumed=zone not in pool.zones)
+
+    def launchable(self, state: State) -> NodeSet:
+        growing = (pool for pool in self.scaling if self.obstacle(pool, state) is None)
+        return NodeSet.union(_nodes_of(pool, state) for pool in growing) & state.nodes.templates
+
+    def scale_ups(self, fit: Fit) -> Iterator[ScaleUp]:
+        nodes = fit.state.nodes
+        for pool in self.scaling:
+            if suited := fit.allowed & _nodes_of(pool, fit.state) & nodes.templates:
+                likelihood, obstacle = self._answer(pool, fit)
+                # A pool that won't grow, and that may not even have such a node, is not worth a mention.
+                if likelihood is not Likelihood.WONT or suited & nodes.known:
+                    yield ScaleUp(Pool(self.pool_kind, pool.name), likelihood, suited, obstacle)
+
+    def node_for(self, fit: Fit, template: NodeInfo) -> NodeInfo:
+        met = (template.labels_to_meet(term) for term in fit.info.terms)
+        return replace(template, labels=next(filter(None, met), template.labels))
+
+    def spread_domains(self, fit: Fit, spread: Spread) -> set[str]:
+        return set()  # It asks the scheduler's own filters.
+
+    def obstacle(self, pool: AgentPool, state: State) -> Obstacle | None:
+        """What keeps a pool from growing for any pod."""
+        status, nodes = autoscaler_status(self.cluster), state.nodes
+        if (status and not status.healthy) or self._is_unhealthy(nodes.existing, state):
+            return Halted(whole_cluster=True, percentage=self._unready_limits[1])
+        if (pool.group and not pool.group.healthy) or self._is_unhealthy(
+            _nodes_of(pool, state) & nodes.existing, state
+        ):
+            return Halted(whole_cluster=False, percentage=self._unready_limits[1])
+        # Dead nodes count until they are removed.
+        size = pool.count * ONE + state.growth.get(Pool(self.pool_kind, pool.name), {}).get("nodes", 0)
+        if pool.maximum is not None and size >= pool.maximum * ONE:
+            return AtLimit("nodes", pool.maximum * ONE, size + ONE)
+        if pool.group and pool.group.scale_up == "Backoff":
+            return InBackoff(pool.group.error)
+        return None
+
+    def _answer(self, pool: AgentPool, fit: Fit) -> tuple[Likelihood, Obstacle | None]:
+        state, nodes = fit.state, fit.state.nodes
+        if obstacle := self.obstacle(pool, state):
+            return Likelihood.WONT, obstacle
+        if not pool.is_described:
+            return Likelihood.MAY, Undescribed()
+        own = _nodes_of(pool, state)
+        templates, real = own & nodes.templates, own & nodes.existing
+        # The sample is a good node, or else the last one that it saw, or else one in a zone that it draws.
+        sampled = nodes.zones_of(real & nodes.ready - nodes.cordoned or real or templates)
+        convincing = nodes.zones_of(templates & fit.ignoring(NotReady, DiskElsewhere, DiskInUse))
+        if sampled.isdisjoint(convincing):
+            return Likelihood.WONT, SampledElsewhere(frozenset(sampled))
+        possible = templates - nodes.failed
+        if sampled <= convincing and possible <= fit.allowed and possible & nodes.known:
+            return Likelihood.WILL, None
+        return Likelihood.MAY, SpansZones() if pool.zones_are_known or len(pool.zones) > 1 else ZonesUnknown()
+
+    def _is_unhealthy(self, nodes: NodeSet, state: State) -> bool:
+        count, percentage = self._unready_limits
+        unready = len(nodes - state.nodes.ready)
+        return unready > count and unready * 100 > percentage * len(nodes)
+
+    @property
+    def _unready_limits(self) -> tuple[int, int]:
+        profile = (self.cluster.aks or {}).get("autoScalerProfile", {})
+        count = as_integer(profile.get("okTotalUnreadyCount"))
+        percentage = as_integer(profile.get("maxTotalUnreadyPercentage"))
+        return (
+            _OK_UNREADY_COUNT if count is None else count,
+            _OK_UNREADY_PERCENTAGE if percentage is None else percentage,
+        )
+
+
+def _nodes_of(pool: AgentPool, state: State) -> NodeSet:
+    return state.nodes.by_pool[Pool(PoolKind.AGENT_POOL, pool.name)]

@@ -1,0 +1,66 @@
+"""What every autoscaler answers: what it could add, and what it would add for a pod."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple, Protocol
+
+from zonefix_cluster.scheduling.filters.spread import Spread
+from zonefix_cluster.scheduling.fit import Fit
+from zonefix_cluster.scheduling.node_info import NodeInfo, Pool, PoolKind
+from zonefix_cluster.scheduling.node_set import NodeSet
+from zonefix_cluster.scheduling.state import State
+
+
+class Likelihood(IntEnum):
+    WONT = 0
+    MAY = 1
+    WILL = 2
+
+
+class Obstacle:
+    """Why a pool won't add a node, or only may. Code looks at its type and fields. Only people read its text."""
+
+    def __str__(self) -> str:
+        """The words that follow the pool's name."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class AtLimit(Obstacle):
+    resource: str  # "nodes", or one that a NodePool limits.
+    limit: int  # In thousandths, like every amount.
+    needed: int  # The limit under which one more node would fit.
+
+    def __str__(self) -> str:
+        if self.resource == "nodes":
+            count = self.limit // 1000
+            return f"is at its maximum of {count:,} node{'' if count == 1 else 's'}"
+        return f"is at its {self.resource} limit"
+
+
+class ScaleUp(NamedTuple):
+    pool: Pool
+    likelihood: Likelihood
+    templates: NodeSet  # Those of its templates on which the pod would start.
+    obstacle: Obstacle | None = None  # None only if it will.
+
+
+class Autoscaler(Protocol):
+    @property
+    def pool_kind(self) -> PoolKind: ...
+
+    def templates(self) -> Iterable[NodeInfo]:
+        """A node for each pool and zone, whether or not the pool can grow now."""
+
+    def launchable(self, state: State) -> NodeSet:
+        """The templates of the pools that can grow now."""
+
+    def scale_ups(self, fit: Fit) -> Iterable[ScaleUp]:
+        """An answer for each pool that has a template on which the pod would start."""
+
+    def node_for(self, fit: Fit, template: NodeInfo) -> NodeInfo:
+        """The node that it would make of a template for this pod, to give to `State.add_node`."""
+
+    def spread_domains(self, fit: Fit, spread: Spread) -> set[str]:
+        """The domains that it counts in a spread although they may have no node."""

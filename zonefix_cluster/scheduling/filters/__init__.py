@@ -1,0 +1,23 @@
+"""Every constraint on a pod, one a file, in the order in which a node's faults are told."""
+
+from zonefix_cluster.scheduling.filters import (
+    disk_slots,
+    node_affinity,
+    pod_affinity,
+    resources,
+    spread,
+    taints,
+    volumes,
+)
+from zonefix_cluster.scheduling.filters.status import Filter
+
+FILTERS: tuple[Filter, ...] = (
+    node_affinity.node_affinity,
+    taints.taints,
+    volumes.volumes,
+    spread.spread,
+    pod_affinity.anti_affinity,
+    pod_affinity.pod_affinity,
+    resources.resources,
+    disk_slots.disk_slots,
+)

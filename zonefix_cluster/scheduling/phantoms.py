@@ -1,0 +1,20 @@
+"""The domains that a hard spread counts, and that its pods can never fill."""
+
+from zonefix_cluster.scheduling.filters.spread import Spread
+from zonefix_cluster.scheduling.fit import Fit
+
+
+def counted_domains(fit: Fit, spread: Spread) -> set[str]:
+    """Those of the counted nodes and, where an autoscaler could add a node for the pod, those that it counts too."""
+    state, domains = fit.state, set(spread.counts)
+    launchable = fit.open & state.launchable
+    for kind, autoscaler in state.autoscalers.items():
+        if launchable & state.templates_of(kind):
+            domains |= autoscaler.spread_domains(fit, spread)
+    return domains
+
+
+def phantom_domains(fit: Fit, spread: Spread) -> list[str]:
+    nodes = fit.state.nodes
+    fillable = fit.open & (nodes.existing | fit.state.launchable)
+    return sorted(domain for domain in counted_domains(fit, spread) if not nodes.domains(spread.key)[domain] & fillable)

@@ -1,0 +1,27 @@
+"""Pieces of the sentences that people read."""
+
+from collections.abc import Iterable
+
+from zonefix_cluster.snapshot.geography import NON_ZONAL, in_order, shown
+
+_MOST_NAMED = 4
+
+
+def listed(names: Iterable[str], last: str = "and") -> str:
+    parts = list(names)
+    if len(parts) > _MOST_NAMED + 1:
+        parts[_MOST_NAMED:] = [f"{len(parts) - _MOST_NAMED:,} more"]
+    return f"{', '.join(parts[:-1])} {last} {parts[-1]}" if len(parts) > 1 else "".join(parts)
+
+
+def zones_listed(zones: Iterable[str], last: str = "and") -> str:
+    return listed(map(shown, in_order(zones)), last) or "no zone that can exist"
+
+
+def located(zones: Iterable[str], non_zonal: str = "on non-zonal nodes") -> str:
+    """Such as "in eastus2-1 or eastus2-2", or "on non-zonal nodes"."""
+    every = set(zones)
+    if every == {NON_ZONAL}:
+        return non_zonal
+    in_zones = f"in {zones_listed(every - {NON_ZONAL}, 'or')}"
+    return f"{in_zones} or {non_zonal}" if NON_ZONAL in every else in_zones
