@@ -5,7 +5,7 @@ import shutil
 import pytest
 import yaml
 
-from tools.local_webhook import zonefix
+from tests.in_process import zonefix
 
 
 def reaches_the_cluster(*flags, **settings):

@@ -23,6 +23,7 @@ def run(
     disks: options.DiskFiles = None,
     aks: options.AksFile = None,
     azure: options.Azure = False,
+    karpenter_version: options.KarpenterVersion = None,
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
     _output: Annotated[Literal["json"], typer.Option("--output", "-o", help="A snapshot is always JSON.")] = "json",
@@ -39,7 +40,7 @@ def run(
     """
     if namespace:
         note("zonefix: a snapshot holds every namespace, since their pods share nodes; give -n to what reads it")
-    loaded = Inputs(files, disks, aks, azure, kubeconfig=kubeconfig, context=context).load()
+    loaded = Inputs(files, disks, aks, azure, karpenter_version, kubeconfig, context).load()
     if not files:
         loaded.require(kinds.NODE, kinds.POD)
     _print(loaded.cluster)

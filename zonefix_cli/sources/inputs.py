@@ -3,7 +3,7 @@
 inputs = Inputs(files, disks, aks, azure, karpenter_version, kubeconfig, context)
 loaded = inputs.load(wanted)
 loaded.require(kinds.POD)
-...  # Work on loaded.cluster. Add loaded.json() to JSON.
+...  # Work on loaded.cluster. Print commands with inputs.flags, and add loaded.json() to JSON.
 raise typer.Exit(loaded.finish(status))
 """
 
@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from zonefix_cli.errors import CommandError
+from zonefix_cli.render.commands import Flags
 from zonefix_cli.sources.azure.fetch import Fetched, fetch
 from zonefix_cli.sources.azure.files import read_clusters, read_disk_list
 from zonefix_cli.sources.azure.records import use_aks_record, use_disk_lists
@@ -63,18 +64,18 @@ class Inputs:
         return Client(self.kubeconfig, self.context)
 
     @property
-    def cluster_flags(self) -> tuple[str, ...]:
-        """What makes a printed kubectl or zonefix command reach this cluster, and not whichever is current."""
-        return (*_flags("--kubeconfig", [self.kubeconfig]), *_flags("--context", [self.context]))
-
-    @property
-    def file_flags(self) -> tuple[str, ...]:
-        return _flags("--from", self.files or ())
-
-    @property
-    def disk_flags(self) -> tuple[str, ...]:
-        """What gives a printed zonefix command the same records of disks."""
-        return _flags("--disks", self.disks or ()) or (("--azure",) if self.azure else ())
+    def flags(self) -> Flags:
+        """What a printed command needs, to work on the same cluster and records as this one."""
+        cluster = [*_flags("--kubeconfig", [self.kubeconfig]), *_flags("--context", [self.context])]
+        inputs = [
+            *_flags("--from", self.files or ()),
+            *_flags("--disks", self.disks or ()),
+            *_flags("--aks", [self.aks]),
+            *_flags("--karpenter-version", [self.karpenter_version]),
+        ]
+        if self.azure:
+            inputs.append("--azure")
+        return Flags(tuple(cluster), tuple(inputs))
 
     def load(self, wanted: Sequence[Kind[Any]] = kinds.ALL, *, essential: Collection[Kind[Any]] = ()) -> Loaded:
         """The wanted kinds of a live cluster, or all that the files hold, with Azure's records.
@@ -87,7 +88,7 @@ class Inputs:
             disk_lists = {display_name(path): read_disk_list(path) for path in self.disks or ()}
             aks_records = None if self.aks is None else read_clusters(self.aks)
             cluster = self._read_cluster(wanted)
-        cluster.karpenter_version = version
+        cluster.karpenter_version = version or cluster.karpenter_version
         fetched = self._fetch(cluster)
         if aks_records:
             use_aks_record(cluster, display_name(self.aks or ""), aks_records)

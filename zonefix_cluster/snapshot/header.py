@@ -27,6 +27,7 @@ class _Header(TypedDict, total=False):
     refused: dict[str, str]
     unread: list[str]
     context: str
+    karpenterVersion: list[int]
     aks: Json
     disks: list[Any]
 
@@ -39,6 +40,7 @@ def header_of(cluster: Cluster) -> Json:
     further = {
         "unread": cluster.unread,
         "context": cluster.context,
+        "karpenterVersion": cluster.karpenter_version,
         "aks": cluster.aks,
         "disks": [disk.record() for disk in cluster.disks if disk.id.lower() in ours],
     }
@@ -64,6 +66,9 @@ def _take(cluster: Cluster, header: _Header) -> None:
     cluster.refused.update((name, why) for name, why in header.get("refused", {}).items() if name in kinds.BY_NAME)
     cluster.unread += header.get("unread", ())
     cluster.context = header.get("context", cluster.context)
+    match header.get("karpenterVersion"):
+        case [major, minor, patch]:
+            cluster.karpenter_version = major, minor, patch
     if "aks" in header:
         cluster.aks = read_aks(header["aks"])
     disks = Disks()

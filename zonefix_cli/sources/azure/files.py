@@ -4,7 +4,7 @@ from typing import Any
 
 from zonefix_cli.sources.files.documents import read_output
 from zonefix_cli.sources.files.text import FileError, display_name
-from zonefix_cluster.snapshot.aks import AksRecord, is_cluster, read_aks
+from zonefix_cluster.snapshot.aks import AksRecord, is_cluster, is_pool, read_aks
 from zonefix_cluster.snapshot.disks import Disks
 from zonefix_cluster.snapshot.validation import InputError
 from zonefix_core.documents import Json
@@ -18,7 +18,7 @@ _TRUNCATED = ("resultTruncated", "result_truncated")
 def read_disk_list(path: str) -> Disks:
     disks = Disks()
     try:
-        disks.add(_records(path))
+        disks.add(_records(read_output(path)))
     except InputError as error:
         raise FileError(display_name(path), None, f"{error}; give the whole output of az disk list -o json") from None
     return disks
@@ -27,7 +27,10 @@ def read_disk_list(path: str) -> Disks:
 def read_clusters(path: str) -> list[AksRecord]:
     """One record, unless the file is the output of `az aks list`."""
     try:
-        records = _records(path)
+        documents = read_output(path)
+        if len(documents) == 1 and is_pool(documents[0]):
+            raise InputError("this is one pool, and the others would be taken not to exist")
+        records = _records(documents)
         if any(map(is_cluster, records)):
             return list(map(read_aks, records))
         return [read_aks(records)]
@@ -36,11 +39,11 @@ def read_clusters(path: str) -> list[AksRecord]:
         raise FileError(display_name(path), None, f"{error}; {cure}") from None
 
 
-def _records(path: str) -> list[Any]:
+def _records(documents: list[Any]) -> list[Any]:
     """Every record in a file. The pages of a list may follow one another, but the last must be there."""
     records: list[Any] = []
     last_page: Json = {}
-    for document in read_output(path):
+    for document in documents:
         if isinstance(document, list):
             records += document
         elif (page := _page_of(document)) is not None:

@@ -12,6 +12,7 @@ from zonefix_cluster.snapshot.aks import PoolRecord, is_pool, read_pool
 from zonefix_cluster.snapshot.cluster import kind_of
 from zonefix_cluster.snapshot.kind import Kind
 from zonefix_cluster.snapshot.validation import InputError
+from zonefix_core.documents import dig
 
 _NOTHING = "it holds no workload, claim, volume, class, NodePool or agent pool"
 
@@ -54,6 +55,8 @@ def _add(additions: Additions, document: Any) -> None:
     if is_pool(document):
         additions.pools.append(read_pool(document))
         return
+    if not isinstance(document, list) and not dig(document, "kind"):
+        raise InputError("this is neither a Kubernetes object nor an agent pool as az aks nodepool show prints it")
     for obj in objects_of(document):
         if (kind := kind_of(obj)) and kind.matters(obj):
             additions.objects.append((kind, kind.read(obj)))

@@ -20,7 +20,12 @@ from zonefix_cluster.snapshot.validation import InputError
 from zonefix_core.documents import Json, Path, clip, dig, dotted
 
 _NOT_A_DUMP = "this is not the output of zonefix snapshot, or of kubectl get with -o json or -o yaml"
-_OBJECT_KEY = re.compile(r'"(apiVersion|kind|metadata|items)"\s*:|^[ -]{0,8}(apiVersion|kind|metadata|items):', re.M)
+# A sign that kubectl wrote a file: the keys of objects in JSON or YAML, the start of its JSON, or its error.
+_FROM_KUBECTL = re.compile(
+    r'"(apiVersion|kind|metadata|items)"\s*:|^[ -]{0,8}(apiVersion|kind|metadata|items):|\A\s*\{\s*"?[a-zA-Z]{0,10}"?\Z'
+    r"|\A(Error from server|error: |Unable to connect)",
+    re.MULTILINE,
+)
 
 
 def read_dumps(paths: Iterable[str]) -> Cluster:
@@ -122,7 +127,7 @@ class _Merger:
         if not text.strip():
             self._cluster.unread.append(f"{path} is empty")
             return False
-        if not _OBJECT_KEY.search(text):
+        if not _FROM_KUBECTL.search(text):
             return False
         documents = documents_in(text, path)
         del text

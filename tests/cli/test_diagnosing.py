@@ -1,4 +1,4 @@
-"""Files, good and bad, through the command line."""
+"""What explain, scan and drill print, and how they end."""
 
 import json
 import shlex
@@ -8,14 +8,10 @@ from pathlib import Path
 import pytest
 
 from tests.cluster.world import CRITICAL, Z1, Z2, Z3, World, apart, healthy, spread
+from tests.in_process import zonefix
 from tools.bench import big_cluster
-from tools.local_webhook import zonefix
-from zonefix_cli.errors import CommandError
-from zonefix_cli.sources.files.yaml_writer import to_yaml
-from zonefix_cli.sources.load import load
 from zonefix_cluster import kinds
 from zonefix_cluster.case import Cause
-from zonefix_cluster.disks import Disks
 from zonefix_cluster.drill import Outcome, drill
 from zonefix_cluster.explain import explain_all
 from zonefix_cluster.placement import Model
@@ -33,18 +29,6 @@ from zonefix_core.webhook_config import Destination, configurations
 DOCS = Path(__file__).parents[2] / "docs"
 SAMPLE = DOCS / "sample-cluster.json"
 COMMANDS = (["explain"], ["scan"], ["drill", Z1])
-
-
-def read(path, *disks):
-    return load(kinds.ALL, None, str(path), [str(each) for each in disks])
-
-
-def everything(cluster):
-    return [each for kind in kinds.ALL for each in cluster.all(kind)]
-
-
-def as_kubectl_yaml(world):
-    return to_yaml([{"apiVersion": "v1", "items": world.objects, "kind": "List", "metadata": {"resourceVersion": ""}}])
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -118,54 +102,6 @@ def test_scan_names_the_workloads_that_can_take_the_zonal_label(tmp_path):
     assert "don't label it" in text
 
 
-@pytest.mark.parametrize("command", COMMANDS)
-@pytest.mark.parametrize("kind", ["Node", "PersistentVolume", "PersistentVolumeClaim"])
-def test_a_dump_that_lacks_a_kind_is_never_called_healthy(command, kind, tmp_path):
-    world = healthy()
-    world.drop(kind)
-    done = zonefix(*command, "--from", world.write(tmp_path / "dump.json"))
-    assert done.returncode != 0
-    assert f"the input has no {kinds.BY_NAME[kind].resource}" in done.stderr
-
-
-def test_a_dump_cut_off_anywhere_is_refused(tmp_path):
-    world, path = healthy(), tmp_path / "dump"
-    for text in (world.write(path).read_text(), as_kubectl_yaml(world).partition("\nmetadata:")[0]):
-        for length in (*range(0, len(text), 1999), *range(len(text) - 12, len(text))):
-            path.write_text(text[:length])
-            with pytest.raises(CommandError, match=r"cut off|empty|not valid"):
-                read(path)
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_every_form_of_a_dump_reads_alike(encoding, tmp_path):
-    world, path = healthy(), tmp_path / "dump"
-    by_kind = {}
-    for each in world.objects:
-        by_kind.setdefault((each["apiVersion"], each["kind"]), []).append(
-            {key: each[key] for key in each.keys() - {"apiVersion", "kind"}}
-        )
-    raw_lists = "".join(
-        json.dumps({"apiVersion": api, "kind": f"{kind}List", "items": items}) for (api, kind), items in by_kind.items()
-    )
-    for text in (as_kubectl_yaml(world), to_yaml(world.objects) + "---\n", json.dumps(world.objects), raw_lists):
-        path.write_text(text, encoding, newline="\r\n")
-        assert everything(read(path)) == everything(world.cluster())
-
-
-def test_a_newer_snapshot_is_refused(tmp_path):
-    (path := tmp_path / "snapshot.json").write_text(SAMPLE.read_text().replace('"snapshot":1', '"snapshot":2'))
-    with pytest.raises(CommandError, match=r"has format 2.*upgrade zonefix"):
-        read(path)
-
-
-def test_an_error_names_the_object_and_the_field_and_not_the_value(tmp_path):
-    world = World()
-    world.pod("db", tolerations=[{"key": ["hunter2"]}])
-    with pytest.raises(CommandError, match=r"dump.json: Pod shop/db: spec.tolerations\[0\].key should be text$"):
-        read(world.write(tmp_path / "dump.json"))
-
-
 def test_names_cannot_drive_the_terminal_or_the_shell(tmp_path):
     name = "x\x1b[2J[red]; rm -rf $HOME"
     world = World([Z1])
@@ -192,16 +128,6 @@ def test_names_cannot_drive_the_terminal_or_the_shell(tmp_path):
 )
 def test_quantities(quantity, expected):
     assert thousandths(quantity) == expected
-
-
-@pytest.mark.parametrize(
-    ("change", "says"),
-    [({"sku": None}, "sku is missing"), ({"zones": [Z1]}, "zones should be"), ({"zones": ["2"]}, "listed twice")],
-)
-def test_a_wrong_disk_record(change, says):
-    record = {"id": "/disks/a", "name": "a", "location": "eastus2", "sku": {"name": "Premium_LRS"}, "zones": ["1"]}
-    with pytest.raises(InputError, match=f"disk a: .*{says}"):
-        Disks().add([record, record | {"id": "/DISKS/A"} | change])
 
 
 def test_the_benchmarks_cluster_has_the_stated_mix():

@@ -11,23 +11,28 @@ import yaml
 
 from tests.cluster import live
 from tests.cluster.world import CRITICAL, Z1, Z2, Z3, World, spread
-from tools import aks
+from tests.in_process import zonefix
+from tests.sources.evidence import SECRET, config_map, event
+from tests.sources.reading import load
+from tools import aks, kind_reference
 from tools.control_plane import Certificates, collection_path, control_plane
-from tools.local_webhook import zonefix
+from tools.local_webhook import zonefix as zonefix_process
 from tools.processes import free_port, wait_for
-from zonefix_cluster import kinds
+from zonefix_cli.sources.cluster.client import Client
+from zonefix_cluster.snapshot import kinds
+from zonefix_cluster.snapshot.kinds import definition
 from zonefix_core import samples
 from zonefix_core.documents import dig
 from zonefix_core.samples import split_terms, term
 
-SECRET = "hunter2-planted"
-MANUAL = Path(__file__).parents[2] / "docs" / "diagnose.md"
+RELEASED_ROLE = (Path(__file__).parent / "released-read-role.yaml").read_text()
 COMMANDS = (["explain"], ["scan"], ["drill", Z1])
 DUMPED = "nodes,ns,pods,pvc,pv,sc,deploy,rs,sts,ds,jobs,cronjobs,mutatingwebhookconfigurations"
+EVIDENCE = "events,volumeattachments,csinodes,pdb,hpa,rc,configmaps"
 POOL_DEFINITION = {
     "apiVersion": "apiextensions.k8s.io/v1",
     "kind": "CustomResourceDefinition",
-    "metadata": {"name": kinds.POOL_DEFINITION},
+    "metadata": {"name": definition.POOL_DEFINITION},
     "spec": {
         "group": "karpenter.sh",
         "scope": "Cluster",
@@ -103,22 +108,28 @@ def cluster():
                 "spec": attachment,
             }
         )
+        plane.create(event("known", "FailedScheduling", world.get("Pod", "db-1")))
+        plane.create(event("other", "BackOff", world.get("Pod", "db-1"), SECRET))
+        plane.create(config_map("other", status=SECRET))
+        plane.create(config_map(other=SECRET))
         yield plane
 
 
 def answers(*source, **options):
     done = [zonefix(*command, "-o", "json", *source, **options) for command in COMMANDS]
-    return [(each.returncode, each.stdout) for each in done]
+    return [(each.returncode, {"not_seen": []} | json.loads(each.stdout)) for each in done]
 
 
 def assert_all_sources_agree(plane, dumped):
     expected = answers(settings={"KUBECONFIG": str(plane.kubeconfig)})
-    assert all(status in (0, 1) and json.loads(text)["incomplete"] == [] for status, text in expected)
+    assert all(status in (0, 1) and found["incomplete"] == [] for status, found in expected)
     snapshot = zonefix("snapshot", "--kubeconfig", plane.kubeconfig)
     assert snapshot.returncode == 0
     assert answers("--from", "-", stdin=snapshot.stdout) == expected
-    assert answers("--from", "-", stdin=plane.kubectl("get", dumped, "-A", "-o", "yaml")) == expected
-    return {each["name"]: each["cause"] for each in json.loads(expected[0][1])["pods"]}
+    from_kubectl = answers("--from", "-", stdin=plane.kubectl("get", f"{dumped},{EVIDENCE}", "-A", "-o", "yaml"))
+    # kubectl's output can't show that a kind was asked for and has no objects.
+    assert [(status, found | {"not_seen": []}) for status, found in from_kubectl] == expected
+    return {each["name"]: each["cause"] for each in expected[0][1]["pods"]}
 
 
 def test_a_cluster_its_snapshot_and_kubectls_yaml_agree_without_karpenter_and_with_it(cluster):
@@ -138,7 +149,7 @@ def test_a_cluster_its_snapshot_and_kubectls_yaml_agree_without_karpenter_and_wi
 
 
 def test_a_snapshot_holds_no_secret_and_what_repair_needs(cluster):
-    assert cluster.kubectl("get", DUMPED, "-A", "-o", "json").count(SECRET) > 40
+    assert cluster.kubectl("get", f"{DUMPED},{EVIDENCE}", "-A", "-o", "json").count(SECRET) > 40
     snapshot = zonefix("snapshot", "--kubeconfig", cluster.kubeconfig).stdout
     assert SECRET not in snapshot
     assert "last-applied" not in snapshot
@@ -148,6 +159,7 @@ def test_a_snapshot_holds_no_secret_and_what_repair_needs(cluster):
         "nodeName": "apps-1",
         "source": {"persistentVolumeName": "applied"},
     }
+    assert items.keys() >= {("Event", "known"), ("ConfigMap", "cluster-autoscaler-status")}
     volume = items["PersistentVolume", "applied"]
     assert volume["zonefix"]["managedBy"] == "kubectl apply"
     assert volume["metadata"].keys() >= {"uid", "finalizers"}
@@ -167,13 +179,17 @@ def test_a_named_pod_is_in_the_contexts_namespace_and_commands_keep_the_context(
 def test_every_page_is_read_and_a_long_read_shows_progress(cluster, monkeypatch, capsys):
     monkeypatch.setattr("zonefix_cli.sources.cluster.live._QUIET_SECONDS", -1)
     live.in_parallel(cluster.create, [aks.namespace(f"team-{number}") for number in range(600)])
-    assert live.read(cluster).count(kinds.NAMESPACE) == len(live.listing(cluster, "namespaces")) > 600
+    assert (
+        load(kubeconfig=cluster.kubeconfig).cluster.count(kinds.NAMESPACE)
+        == len(live.listing(cluster, "namespaces"))
+        > 600
+    )
     assert "reading namespaces: 600 so far" in capsys.readouterr().err
 
 
-def reader(plane, name, without=""):
+def reader(plane, name, without="", role=None):
     """A kubeconfig with the rights that the manual asks for, less one resource."""
-    role = yaml.safe_load(MANUAL.read_text().split("```yaml\n")[1].split("```")[0])
+    role = yaml.safe_load(role or kind_reference.role())
     role["metadata"]["name"] = name
     for rule in role["rules"]:
         rule["resources"] = [each for each in rule["resources"] if each != without]
@@ -181,7 +197,9 @@ def reader(plane, name, without=""):
     plane.create(role)
     plane.kubectl("create", "serviceaccount", name)
     plane.kubectl("create", "clusterrolebinding", name, f"--clusterrole={name}", f"--serviceaccount=default:{name}")
-    return plane.write_kubeconfig(name, {"token": plane.kubectl("create", "token", name).strip()})
+    kubeconfig = plane.write_kubeconfig(name, {"token": plane.kubectl("create", "token", name).strip()})
+    wait_for(lambda: Client(str(kubeconfig), None).send("GET", "/api/v1/namespaces").ok, "the role to take effect")
+    return kubeconfig
 
 
 def test_the_manuals_read_only_role_is_enough(cluster):
@@ -190,6 +208,18 @@ def test_the_manuals_read_only_role_is_enough(cluster):
         zonefix("snapshot", "--kubeconfig", kubeconfig).stdout
         == zonefix("snapshot", "--kubeconfig", cluster.kubeconfig).stdout
     )
+
+
+def test_the_released_role_keeps_its_exit_statuses_and_is_told_what_it_cannot_see(cluster):
+    kubeconfig = reader(cluster, "released", role=RELEASED_ROLE)
+    snapshot = zonefix("snapshot", "--kubeconfig", kubeconfig)
+    assert (snapshot.returncode, "incomplete" in snapshot.stderr) == (0, False)
+    assert "not seen: replicationcontrollers, csinodes, " in snapshot.stderr
+    for namespace, status in (("shop", 1), ("default", 0)):
+        for source in (("--kubeconfig", kubeconfig), ("--from", "-")):
+            found = answers("-n", namespace, *source, stdin=snapshot.stdout)
+            assert [(each, result["incomplete"]) for each, result in found] == [(status, [])] * len(COMMANDS)
+    assert {"events", "poddisruptionbudgets"} <= set(load(kubeconfig=kubeconfig).not_seen)
 
 
 @pytest.mark.parametrize(
@@ -248,7 +278,8 @@ def credential(token):
     ],
 )
 def test_a_login_that_fails(cluster, user, says):
-    done = zonefix("scan", "--kubeconfig", cluster.write_kubeconfig("failing", user))
+    run = zonefix_process if "exec" in user else zonefix  # A plugin writes to the process's own stderr.
+    done = run("scan", "--kubeconfig", cluster.write_kubeconfig("failing", user))
     assert (done.returncode, done.stdout) == (2, "")
     assert says in done.stderr
     assert SECRET not in done.stderr
@@ -257,7 +288,7 @@ def test_a_login_that_fails(cluster, user, says):
 
 def test_a_login_plugins_prompt_is_shown_though_stdout_is_piped(cluster):
     user = plugin(f"import sys; print('enter the code', file=sys.stderr); {credential(cluster.token)}")
-    done = zonefix("snapshot", "--kubeconfig", cluster.write_kubeconfig("prompting", user))
+    done = zonefix_process("snapshot", "--kubeconfig", cluster.write_kubeconfig("prompting", user))
     assert (done.returncode, "enter the code" in done.stderr, json.loads(done.stdout)["kind"]) == (0, True, "List")
 
 
