@@ -213,6 +213,12 @@ def test_both_forms_that_the_driver_writes_are_merged(strict, source, zones, key
     assert essence(strict.create(volume)) == ([term(*real_zones, key=key), term("", key=key)], provisioned | FIXED)
 
 
+@pytest.mark.parametrize("region", ["", "east us", "r" * 62])
+def test_zones_that_the_webhook_would_find_invalid_are_never_stored(strict, region):
+    reply = dry_run(strict, volume_of(driver_terms(region)))
+    assert (reply.status, "spec.nodeAffinity" in reply.json()["message"]) == (422, True)
+
+
 @pytest.mark.parametrize(("spare_bytes", "annotated"), [(26, True), (25, False)])
 def test_the_annotation_never_takes_a_volume_over_the_size_limit(strict, spare_bytes, annotated):
     text = "é" * 1000 + "x" * (256 * 1024 - 2001 - spare_bytes)

@@ -49,11 +49,12 @@ size(object.spec.?nodeAffinity.required.nodeSelectorTerms.orValue([])) in [4, 5]
     && object.metadata.?labels['{labels.SKIP}'].orValue('') != 'true')
 && {VOLUME_CEL}"""
 
-# Guesses from the first term, which the patch then compares with all of them. A label value has at most 63 characters.
+# Guesses from the first term, which the patch then compares with all of them. Nothing here checks that a zone is a
+# valid label value, since every API server that has policies refuses a volume with one that isn't.
+_REGION = f"{_TERMS}[0].?matchExpressions[0].values[0].orValue('').split('-')[0]"
 POLICY_VARIABLES = {
     "key": f"{_TERMS}[0].?matchExpressions[0].key.orValue('')",
-    "prefix": f"{_TERMS}[0].?matchExpressions[0].values[0].orValue('').find('^[a-z0-9]{{1,61}}-')",
-    "zones": f"(size({_TERMS}) == 5 ? ['1', '2', '3', '4'] : ['1', '2', '3']).map(n, variables.prefix + n)",
+    "zones": f"(size({_TERMS}) == 5 ? ['-1', '-2', '-3', '-4'] : ['-1', '-2', '-3'])\n  .map(n, {_REGION} + n)",
 }
 
 
@@ -68,7 +69,6 @@ _ROOM_FOR_OTHER_ANNOTATIONS = 256 * 1024 - len(labels.FIXED + _ID)  # The API se
 
 POLICY_PATCH = f"""\
 variables.key in {list(ZONE_KEYS)}
-&& variables.prefix != ''
 && {_TERMS} == (variables.zones + ['']).map(zone,
   {_cel_term("[zone]")})
 && object.metadata.?annotations['{labels.FIXED}'].orValue('{_ID}') == '{_ID}'
