@@ -15,6 +15,7 @@ from zonefix_core.zones import ZONE_KEYS, is_zonal
 AnyTerm = Mapping[str, Any]
 
 _LABEL_VALUE = re.compile(r"([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?")
+_ZONE_FIELDS = {"key", "operator", "values"}
 
 
 class Dialect(NamedTuple):
@@ -56,12 +57,20 @@ def merge_zone_terms(terms: Sequence[AnyTerm], dialect: Dialect) -> Merge | None
     while True:
         present = {each.get("key") for term in terms for each in term.get(dialect.field) or ()}
         keys = [key for key in ZONE_KEYS if key in present]
-        merge = next(filter(None, (_merge_on(key, terms, dialect) for key in keys)), None)
+        merge = _merge_on_any(keys, terms, dialect)
         if merge is None:
             return result
-        terms, result = merge.terms, (result or merge)._replace(terms=merge.terms)
+        terms = merge.terms
+        result = merge if result is None else result._replace(terms=terms)  # The message is about the first round.
         if len(keys) == 1:
             return result
+
+
+def _merge_on_any(keys: Sequence[str], terms: Sequence[AnyTerm], dialect: Dialect) -> Merge | None:
+    for key in keys:
+        if merge := _merge_on(key, terms, dialect):
+            return merge
+    return None
 
 
 def _merge_on(key: str, terms: Sequence[AnyTerm], dialect: Dialect) -> Merge | None:
@@ -73,23 +82,26 @@ def _merge_on(key: str, terms: Sequence[AnyTerm], dialect: Dialect) -> Merge | N
     replacements: dict[int, list[AnyTerm]] = {}
     first_group: tuple[list[str], list[str]] | None = None
     for members in groups.values():
-        if sum(any(map(is_zonal, member.values)) for member in members) < 2:
+        with_a_zone = [member for member in members if any(map(is_zonal, member.values))]
+        if len(with_a_zone) < 2:
             continue
         values = dict.fromkeys(value for member in members for value in member.values)
         zones = [value for value in values if is_zonal(value)]
+        non_zonal = [value for value in values if not is_zonal(value)]
         first = members[0]
-        first_group = first_group or (zones, first.values)
-        replacements.update((member.place, []) for member in members)
+        if first_group is None:
+            first_group = (zones, first.values)
         # Real zones lead, since Velero takes the first value as the volume's zone. Non-zonal values get
         # a term of their own, so that Karpenter, which prefers the first term, launches in a zone.
         replacements[first.place] = [
-            _with_values(terms[first.place], first.slot, sorted(part), dialect)
-            for part in (zones, values.keys() - zones)
-            if part
+            _with_values(terms[first.place], first.slot, sorted(part), dialect) for part in (zones, non_zonal) if part
         ]
+        for member in members[1:]:
+            replacements[member.place] = []
     if first_group is None:
         return None
-    return Merge([new for place, old in enumerate(terms) for new in replacements.get(place, (old,))], *first_group)
+    merged = [new for place, old in enumerate(terms) for new in replacements.get(place, [old])]
+    return Merge(merged, *first_group)
 
 
 def _member(place: int, term: AnyTerm, key: str, dialect: Dialect) -> _Member | None:
@@ -109,14 +121,11 @@ def _likeness(term: AnyTerm, slot: int, dialect: Dialect) -> Hashable:
     """Everything about a term but its zones, unknown fields included, whatever the order."""
     expressions = term[dialect.field]
     zones = expressions[slot]
-    if len(term) == len(expressions) == 1 and len(zones) == (3 if dialect.operator else 2):
+    if len(term) == len(expressions) == 1 and zones.keys() <= _ZONE_FIELDS:
         return ()  # What the driver writes: nothing but the zones.
     parts = [
         ("term", {name: value for name, value in term.items() if name not in (dialect.field, "matchFields")}),
-        (
-            "zones",
-            {name: value for name, value in zones.items() if name not in ("key", "operator", "values")},
-        ),
+        ("zones", {name: value for name, value in zones.items() if name not in _ZONE_FIELDS}),
         *(("expression", _normal(each)) for index, each in enumerate(expressions) if index != slot),
         *(("field", _normal(each)) for each in term.get("matchFields") or () if dialect is NODE_SELECTOR),
     ]

@@ -2,6 +2,7 @@
 
 A dry run of an object with the probe label gets warnings that give DRY_RUN and each rule's mode.
 A warning is the only thing that a webhook can send back without changing or refusing the object.
+The webhook never patches a probe, so one that comes back merged proves the admission policy.
 """
 
 import re

@@ -38,8 +38,10 @@ def reaches_beyond(terms: Sequence[Term], others: Sequence[Term]) -> bool:
 
 def _requirements(term: Term) -> Iterator[tuple[Axis, Requirement]]:
     for each in expressions(term):
-        # On AKS the disk key follows from the standard one, so the two are one axis.
-        yield _ZONE_AXIS if each.get("key") == DISK_KEY else ("label", each.get("key") or ""), each
+        if each.get("key") == DISK_KEY:
+            yield _ZONE_AXIS, each  # On AKS the disk key follows from the standard one, so the two are one axis.
+        else:
+            yield ("label", each.get("key") or ""), each
     for each in fields(term):
         yield ("field", each.get("key") or ""), each
 
@@ -56,7 +58,9 @@ class _Space:
         axes: dict[Axis, set[str | None]] = {}
         for term in terms:
             for axis, requirement in _requirements(term):
-                values = axes.setdefault(axis, {_UNNAMED} if axis[0] == "field" else {_UNNAMED, None})
+                values = axes.setdefault(axis, {_UNNAMED})
+                if axis[0] == "label":
+                    values.add(None)  # A node may lack a label, but not a field.
                 for value in requirement.get("values") or ():
                     values.add(value)
                     if (number := as_integer(value)) is not None:

@@ -58,8 +58,9 @@ def _url(url: str) -> str:
     url = url.strip()
     try:
         parts = urlsplit(url)
-        valid = parts.scheme == "https" and parts.port != 0 and re.fullmatch(r"[!-~]+", url)
-        valid = valid and re.fullmatch(r"[-\w.:]+", parts.hostname or "")
+        is_visible_ascii = re.fullmatch(r"[!-~]+", url)
+        has_host = re.fullmatch(r"[-\w.:]+", parts.hostname or "")
+        valid = parts.scheme == "https" and parts.port != 0 and is_visible_ascii and has_host
     except ValueError:
         valid = False
     if not valid:

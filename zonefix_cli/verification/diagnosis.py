@@ -42,7 +42,8 @@ def diagnose(client: Client, webhook: Json, timed_out: bool) -> Diagnosis:
     if status == 200 and b"zonefix verify" in body:
         fate = f"timed out after {timeout} s" if timed_out else "failed or was never made"
         advice = "check the cluster's egress and any allow-list, or use a relay"
-        advice += "" if timed_out else f". If the configuration was edited, {REPRINT}"
+        if not timed_out:
+            advice += f". If the configuration was edited, {REPRINT}"
         return Diagnosis(ANSWERS_FROM_HERE, f"{host} answers from here, but the API server's call {fate}; {advice}")
     return _diagnose_status(host, status)
 
