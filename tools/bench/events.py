@@ -1,43 +1,50 @@
 """What 50,000 unrelated events add to a live `explain`.
 
-Two API servers hold the same cluster, one of them with the events too, and the command is run on each in turn.
+The events can't be taken away between runs. So each run takes turns with a fixed piece of work, and is measured in
+units of it, which cancels what else the machine was doing before and after.
 """
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
 from functools import partial
 
 from tools import aks
-from tools.bench.measure import Figure, interleaved, ratio
+from tools.bench.measure import Figure, interleaved
 from tools.control_plane import ControlPlane, Json, control_plane
 from tools.local_webhook import zonefix
+from tools.processes import isolated_environment
 from zonefix_core.samples import term
 
 EVENTS, NODES, PODS, NAMESPACES = 50_000, 30, 1_000, 10
 MOST = 1.2
 _ROUNDS = 9
+_FIXED_WORK = [sys.executable, "-c", "import kubernetes"]
 _STUCK, _ELSEWHERE = "team-0", "team-1"
 _REASONS = ("Pulled", "Created", "Started", "BackOff", "Unhealthy", "ReconciliationSucceeded", "PolicyViolation")
 
 
 def figures() -> Iterator[Figure]:
-    with _api_server() as quiet, _api_server() as busy:
-        for plane in (quiet, busy):
-            _create(plane, (aks.namespace(f"team-{number}") for number in range(NAMESPACES)))
-            _create(plane, _cluster())
-            _start_pods(plane)
-        rivals: dict[str, Callable[[], object]] = {"quiet": partial(_explain, quiet), "busy": partial(_explain, busy)}
+    with control_plane(scheduler=False, controllers=False) as plane:
+        _create(plane, (aks.namespace(f"team-{number}") for number in range(NAMESPACES)))
+        _create(plane, _cluster())
+        _start_pods(plane)
+        seconds_before, cost_before = _timed(plane)
         # The second is the worst case: the server must decode every event of a namespace to find ours.
-        for where, namespace in (("in another namespace", _ELSEWHERE), ("in the stuck pod's own, too", _STUCK)):
-            _create(busy, (_event(number, namespace) for number in range(EVENTS)))
-            seconds = interleaved(rivals, _ROUNDS)
-            yield ratio(f"explain with {EVENTS:,} events {where} / none", seconds["busy"], seconds["quiet"], MOST)
+        for where, namespace in (("in another namespace", _ELSEWHERE), ("in the stuck pod's own too", _STUCK)):
+            _create(plane, (_event(number, namespace) for number in range(EVENTS)))
+            seconds, cost = _timed(plane)
+            detail = f"{seconds:.2f} s against {seconds_before:.2f} s"
+            yield Figure(f"explain with {EVENTS:,} events {where} / none", cost / cost_before, MOST, detail)
 
 
-def _api_server() -> AbstractContextManager[ControlPlane]:
-    return control_plane(scheduler=False, controllers=False)
+def _timed(plane: ControlPlane) -> tuple[float, float]:
+    """How long explain takes, in seconds and in units of the fixed work."""
+    fixed_work = partial(subprocess.run, _FIXED_WORK, env=isolated_environment(), check=True)
+    seconds = interleaved({"explain": partial(_explain, plane), "fixed": fixed_work}, _ROUNDS)
+    return seconds["explain"], seconds["explain"] / seconds["fixed"]
 
 
 def _create(plane: ControlPlane, objects: Iterable[Json]) -> None:

@@ -70,6 +70,7 @@ class Metadata(TypedDict, total=False):
     creationTimestamp: Time
     deletionTimestamp: Time
     ownerReferences: list[OwnerReference]
+    finalizers: list[str]
 
 
 class Object(TypedDict, total=False):

@@ -67,7 +67,6 @@ class _FieldManager(TypedDict, total=False):
 
 class _DroppedMetadata(TypedDict, total=False):
     annotations: Labels
-    finalizers: list[str]
     managedFields: list[_FieldManager]
 
 
