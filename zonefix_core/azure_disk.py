@@ -25,7 +25,8 @@ def is_disk_class(storage_class: Mapping[str, Any]) -> bool:
 
 
 def is_blob_volume(volume: Mapping[str, Any]) -> bool:
-    return str(dig(volume, "spec", "azureDisk", "kind")).lower() in _BLOB_KINDS
+    disk = dig(volume, "spec", "azureDisk")
+    return str(dig(disk, "kind")).lower() in _BLOB_KINDS or str(dig(disk, "diskURI")).lower().endswith(".vhd")
 
 
 def is_managed_disk_class(storage_class: Mapping[str, Any]) -> bool:
@@ -56,6 +57,12 @@ def sku_hint(volume: Mapping[str, Any]) -> str:
 def class_sku(storage_class: Mapping[str, Any]) -> str:
     found = sku_parameter(storage_class.get("parameters"))
     return found[1] if found else DEFAULT_SKU
+
+
+def binds_lrs_at_once(storage_class: Mapping[str, Any]) -> bool:
+    """Whether a class makes an LRS disk as soon as it is claimed, without waiting for the pod."""
+    is_immediate = (storage_class.get("volumeBindingMode") or "Immediate") == "Immediate"
+    return is_managed_disk_class(storage_class) and is_immediate and is_lrs(class_sku(storage_class))
 
 
 def is_lrs(sku: str) -> bool:

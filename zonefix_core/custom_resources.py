@@ -44,12 +44,25 @@ def _search(value: Any, path: Path) -> Iterator[Placement]:
             yield from _search(item, (*path, index))
     elif isinstance(value, dict):
         # A field of another shape only shares the name, as does a nodeSelector with matchLabels.
-        spec = {key: value[key] for key in _PLACEMENT_FIELDS if value.get(key) and _is_pod({"spec": {key: value[key]}})}
+        written = {key: _as_text(value[key]) for key in _PLACEMENT_FIELDS if value.get(key)}
+        spec = {key: field for key, field in written.items() if _is_pod({"spec": {key: field}})}
+        selector = dig(spec, "affinity", "nodeSelector")  # Where CloudNativePG keeps it.
+        if selector and _is_pod({"spec": {"nodeSelector": selector}}):
+            spec.setdefault("nodeSelector", selector)
         if spec:
             yield Placement(path, {"spec": spec}, is_whole=False)
         for key, child in value.items():
             if key not in spec:
                 yield from _search(child, (*path, key))
+
+
+def _as_text(value: Any) -> Any:
+    """With numbers and booleans as text, since a chart or an operator may put the quotes round them."""
+    if isinstance(value, dict):
+        return {key: _as_text(child) for key, child in value.items()}
+    if isinstance(value, list):
+        return [_as_text(child) for child in value]
+    return str(value).lower() if isinstance(value, int | float) else value
 
 
 def _is_pod(template: Json) -> bool:

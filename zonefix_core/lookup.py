@@ -6,7 +6,7 @@ from typing import Protocol
 
 from zonefix_core.documents import Json, dig
 
-_DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
+_DEFAULT_MARKS = ("storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
 _STORAGE_KINDS = ("PersistentVolumeClaim", "PersistentVolume", "StorageClass")
 _AUTOSCALER_KINDS = ("HorizontalPodAutoscaler", "ScaledObject", "HTTPScaledObject")
 
@@ -44,11 +44,13 @@ class Inventory:
         kind, name, namespace = _identity(obj)
         if kind in _STORAGE_KINDS:
             namesakes = self._storage[kind, name]
-            if namespace in namesakes and _without_metadata(namesakes[namespace] or {}) != _without_metadata(obj):
+            if namespace in namesakes and _meaning(namesakes[namespace]) != _meaning(obj):
                 namesakes[namespace] = None
             else:
                 namesakes[namespace] = obj
-            if kind == "StorageClass" and dig(obj, "metadata", "annotations", _DEFAULT_CLASS) == "true":
+            if kind == "StorageClass" and any(
+                dig(obj, "metadata", "annotations", key) == "true" for key in _DEFAULT_MARKS
+            ):
                 self._default_classes.add(name)
         elif kind in _AUTOSCALER_KINDS:
             target = dig(obj, "spec", "scaleTargetRef")
@@ -91,5 +93,8 @@ def _identity(obj: Json) -> tuple[str, str, str]:
     return kind, str(dig(obj, "metadata", "name")), str(namespace or "")
 
 
-def _without_metadata(obj: Json) -> Json:
-    return {key: value for key, value in obj.items() if key != "metadata"}
+def _meaning(obj: Json | None) -> list[object]:
+    """What rules ask of it. A repository often has one copy for each cluster, which differ only in size or SKU."""
+    claim = [dig(obj, "spec", field) for field in ("accessModes", "storageClassName", "volumeName")]
+    volume = [dig(obj, "spec", "csi", "driver"), dig(obj, "spec", "azureDisk") is None]
+    return [obj is None, dig(obj, "provisioner"), *claim, *volume]

@@ -4,7 +4,7 @@
 stands for the rest of the input, for the rules that need a claim's class or a node's labels.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from zonefix_core.documents import Json, dig
@@ -74,11 +74,14 @@ def _applies(rule: Rule[Any], subject: Subject) -> bool:
     return rule.applies_to_stored or not subject.is_stored
 
 
-def fixed(obj: Json, policy: Policy) -> Json:
-    """The object with the fix of every enabled rule that has one, whatever the rule's mode."""
-    for _ in policy.enabled:
+def fixed(
+    obj: Json, policy: Policy, rules: Collection[str], lookup: Lookup = _NOTHING_ELSE, *, is_patch: bool = False
+) -> Json:
+    """The object with the fixes of these rules, whatever their modes."""
+    for _ in rules:
         # One fix at a time, since two may edit the same field.
-        edits = next((finding.edits for _, finding in findings(obj, policy) if finding.edits), None)
+        found = findings(obj, policy, lookup, is_patch=is_patch)
+        edits = next((finding.edits for rule, finding in found if finding.edits and rule.id in rules), None)
         if edits is None:
             break
         obj, _patch = apply_edits(obj, edits)

@@ -59,5 +59,5 @@ class Rule(NamedTuple, Generic[View]):
     fixed: str = ""  # What the fix did, and what to do next.
     other_targets: tuple[Target[Any], ...] = ()  # Only outside admission.
     applies_to_stored: bool = True
-    applies_to_patches: bool = False  # True if it goes only by what is written, never by what is left out.
+    applies_to_patches: bool = True  # False if it goes by what is left out, which a Kustomize patch doesn't show.
     details: str = ""  # Markdown for the reference.

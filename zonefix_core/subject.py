@@ -41,6 +41,7 @@ class Subject(NamedTuple):
     extent: Extent = Extent.WHOLE
     spec_path: Path = ("spec",)  # Where the view's spec is in the owner.
     replicas: int | None = None  # None if the owner doesn't say.
+    added_labels: frozenset[str] = frozenset()  # The keys of labels that Kustomize will set on it.
 
     @property
     def is_single(self) -> bool:

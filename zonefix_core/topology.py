@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from zonefix_core.azure_disk import binds_lrs_at_once
 from zonefix_core.documents import Json, Path, dig
 from zonefix_core.selectors import POD_TERMS, VOLUME_TERMS
 from zonefix_core.subject import Subject
@@ -33,6 +34,17 @@ def label_uses(subject: Subject) -> list[LabelUse]:
     if subject.target is NODE_POOL:
         return list(_requirements(view, ("spec", "template", "spec", "requirements")))
     return []
+
+
+def steps_for_storage(subject: Subject, uses: list[LabelUse]) -> list[str]:
+    """What else a volume or class will need once these uses name real zones, so that advice can say it at once."""
+    steps = []
+    is_split = subject.target is not POD and any(use.choices for use in uses)
+    if is_split:
+        steps.append("list the zones in one term")
+    if binds_lrs_at_once(subject.view) and (is_split or any(len(use.values) > 1 for use in uses)):
+        steps.append("set volumeBindingMode: WaitForFirstConsumer")
+    return steps
 
 
 def _node_selection(pod: Json) -> Iterator[LabelUse]:

@@ -4,9 +4,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tools.local_webhook import zonefix
+from tests.in_process import zonefix
 from zonefix_cli.checking import MAX_FILE_BYTES
 from zonefix_core.samples import pod, storage_class, zone_spread
+from zonefix_core.zones import REAL_ZONES_ONLY
 
 SAMPLE = Path(__file__).with_name("manifests.yaml")
 TEXT = SAMPLE.read_text(encoding="utf-8")
@@ -199,6 +200,7 @@ def test_claim_templates_count_as_claims():
     assert done.returncode == 1
     assert yaml.safe_load(done.stdout) == database
     assert "zonefix/zonal=true" in done.stderr
+    assert REAL_ZONES_ONLY in done.stderr
 
 
 def test_print_fixed_changes_only_what_it_fixes(tmp_path):

@@ -1,6 +1,6 @@
 import json
 
-from tools.local_webhook import zonefix
+from tests.in_process import zonefix
 from zonefix_core.rules import RULES
 
 
@@ -20,3 +20,12 @@ def test_an_unknown_rule_lists_the_known_ones():
     done = zonefix("rules", "nope")
     assert done.returncode == 2
     assert "pv-zone-terms" in done.stderr
+
+
+def test_a_rule_is_listed_once_with_where_it_runs():
+    entries = json.loads(zonefix("rules", "-o", "json").stdout)["rules"]
+    by_id = {each["id"]: (each["severity"], each["runs_in"]) for each in entries}
+    assert len(by_id) == len(entries)
+    assert by_id["pv-zone-terms"] == ("warning", ["webhook", "check", "scan"])
+    assert by_id["pv-no-affinity"] == ("warning", ["check", "scan"])
+    assert by_id["share-not-zone-redundant"] == ("info", ["check", "scan"])

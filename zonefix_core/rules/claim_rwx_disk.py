@@ -22,6 +22,7 @@ RULE = Rule(
     remedy="use a ZRS Azure Files class to share it; or use ReadWriteOnce, with strategy Recreate in a Deployment",
     modes=(Mode.WARN,),
     in_admission=False,
+    applies_to_patches=False,
     inspect=inspect,
     details="It covers a StatefulSet's claim templates too. The input must show the claim's class or volume.",
     examples=(

@@ -1,4 +1,4 @@
-from zonefix_core.azure_disk import CLASS_CEL, class_sku, is_lrs, is_managed_disk_class, parameter
+from zonefix_core.azure_disk import CLASS_CEL, binds_lrs_at_once, class_sku, parameter
 from zonefix_core.documents import quote
 from zonefix_core.rule import Example, Finding, Mode, Rule
 from zonefix_core.samples import blob_class, storage_class, topology
@@ -15,8 +15,7 @@ def check(new: StorageClass, old: StorageClass | None) -> Finding | None:
 
 
 def _places_disks_blindly(new: StorageClass) -> bool:
-    immediate = (new.get("volumeBindingMode") or "Immediate") == "Immediate"
-    return is_managed_disk_class(new) and immediate and is_lrs(class_sku(new)) and not _is_held_to_one_zone(new)
+    return binds_lrs_at_once(new) and not _is_held_to_one_zone(new)
 
 
 def _is_held_to_one_zone(new: StorageClass) -> bool:
@@ -56,6 +55,7 @@ RULE = Rule(
         " && (oldObject == null || has(oldObject.allowedTopologies)"
         " && (!has(object.allowedTopologies) || oldObject.allowedTopologies != object.allowedTopologies))"
     ),
+    applies_to_patches=False,
     check=check,
     details="With no SKU a class is `StandardSSD_LRS`. On UPDATE it acts only if the one-zone hold is lifted.",
     examples=(

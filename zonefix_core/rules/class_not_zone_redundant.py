@@ -30,6 +30,7 @@ RULE = Rule(
     severity="info",
     modes=(Mode.WARN,),
     in_admission=False,
+    applies_to_patches=False,
     check=check,
     examples=(
         Example(

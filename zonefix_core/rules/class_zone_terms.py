@@ -38,7 +38,6 @@ RULE = Rule(
         " && (oldObject == null || !has(oldObject.allowedTopologies)"
         " || oldObject.allowedTopologies != object.allowedTopologies)"
     ),
-    applies_to_patches=True,
     check=check,
     details="The terms are merged as in `pv-zone-terms`. On UPDATE it acts only if the request changes them.",
     examples=(

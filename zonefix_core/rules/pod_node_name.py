@@ -1,8 +1,11 @@
+from typing import cast
+
 from zonefix_core.documents import Json, dig, quote
 from zonefix_core.edits import Edit
 from zonefix_core.rule import Example, Finding, Mode, Rule
 from zonefix_core.samples import pod, required, term
 from zonefix_core.selectors import NAME_FIELD, POD_TERMS, pod_terms, requiring, with_requirement
+from zonefix_core.subject import Extent, Subject
 from zonefix_core.views import POD, Owner, Pod
 
 _PATH = ("spec", "nodeName")
@@ -17,6 +20,14 @@ def check(new: Pod, old: Pod | None) -> Finding | None:
     that_node = requiring(NAME_FIELD, node)
     edits = Edit(_PATH, None), Edit(POD_TERMS, with_requirement(pod_terms(new), "matchFields", that_node))
     return Finding(_PATH, f"nodeName {quote(node)} skips the scheduler, so a sick node fails pod after pod", edits)
+
+
+def inspect(subject: Subject) -> Finding | None:
+    finding = check(cast(Pod, subject.view), None)
+    if finding and subject.extent is Extent.PATCH:
+        # Terms in a patch replace those of its base, which it doesn't show.
+        return finding._replace(edits=(), remedy="pin it with node affinity on metadata.name, in each required term")
+    return finding
 
 
 def _is_left_alone(new: Pod) -> bool:
@@ -61,8 +72,8 @@ RULE = Rule(
     modes=(Mode.WARN, Mode.FIX, Mode.DENY),
     prefilter="has(object.spec.nodeName) && object.spec.nodeName != ''",
     applies_to_stored=False,  # Every scheduled pod has a nodeName.
-    applies_to_patches=True,
     check=check,
+    inspect=inspect,
     details=(
         "The fix removes `nodeName` and adds `matchFields: metadata.name In [that node]` to every non-empty required "
         "term, or as the only term. It goes by name because a node's hostname label can differ from its name.\n\n"

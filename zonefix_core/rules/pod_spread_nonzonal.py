@@ -122,6 +122,7 @@ RULE = Rule(
         "has(object.spec.topologySpreadConstraints) && object.spec.topologySpreadConstraints.exists(spread,"
         f" spread.topologyKey == '{STANDARD_KEY}' && spread.whenUnsatisfiable == 'DoNotSchedule')"
     ),
+    applies_to_patches=False,
     check=check,
     inspect=inspect,
     details=(

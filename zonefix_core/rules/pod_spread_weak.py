@@ -4,7 +4,7 @@ from zonefix_core.samples import deployment, pod, zone_spread
 from zonefix_core.subject import Subject
 from zonefix_core.topology import SPREADS
 from zonefix_core.views import POD
-from zonefix_core.zones import REAL_ZONES_ONLY, ZONE_KEYS, resembles_zone_key
+from zonefix_core.zones import DISK_KEY, REAL_ZONES_ONLY, STANDARD_KEY, resembles_zone_key
 
 _WEAK = 'the zone spread is only "ScheduleAnyway", so every replica may end up in one zone'
 _SOFT = [zone_spread("ScheduleAnyway")]
@@ -12,14 +12,14 @@ _SCALER = {"kind": "HorizontalPodAutoscaler", "spec": {"scaleTargetRef": {"kind"
 
 
 def inspect(subject: Subject) -> Finding | None:
-    strictness = {}
-    for index, spread in enumerate(dig(subject.view, *SPREADS) or ()):
-        key = spread.get("topologyKey") or ""
-        if key in ZONE_KEYS or resembles_zone_key(key):
-            strictness[index] = spread.get("whenUnsatisfiable")
-    if subject.is_single or set(strictness.values()) != {"ScheduleAnyway"}:
+    spreads = dig(subject.view, *SPREADS) or ()
+    keys = [spread.get("topologyKey") or "" for spread in spreads]
+    # The first is the one to make hard, so keys that nodes really have come first.
+    zonal = [index for index, key in enumerate(keys) if key in (STANDARD_KEY, DISK_KEY)]
+    zonal += [index for index, key in enumerate(keys) if resembles_zone_key(key)]
+    if subject.is_single or {spreads[index].get("whenUnsatisfiable") for index in zonal} != {"ScheduleAnyway"}:
         return None
-    return Finding((*SPREADS, min(strictness), "whenUnsatisfiable"), _WEAK)
+    return Finding((*SPREADS, zonal[0], "whenUnsatisfiable"), _WEAK)
 
 
 RULE = Rule(
@@ -38,6 +38,7 @@ RULE = Rule(
     severity="info",
     modes=(Mode.WARN,),
     in_admission=False,
+    applies_to_patches=False,
     inspect=inspect,
     examples=(
         Example("A soft spread", deployment(3, topologySpreadConstraints=_SOFT), _WEAK),

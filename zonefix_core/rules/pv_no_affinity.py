@@ -33,6 +33,7 @@ RULE = Rule(
     ),
     modes=(Mode.WARN,),
     in_admission=False,
+    applies_to_patches=False,
     check=check,
     details=(
         "It is only `info` if the disk is ZRS. `check` goes by the SKU in the volume's attributes, and `scan` by "

@@ -78,6 +78,7 @@ RULE = Rule(
     remedy="set strategy.type: Recreate and remove strategy.rollingUpdate, or use a StatefulSet",
     modes=(Mode.WARN,),
     in_admission=False,
+    applies_to_patches=False,
     inspect=inspect,
     details="The input must show the claim, and its class or volume.",
     examples=(

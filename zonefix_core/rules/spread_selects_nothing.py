@@ -29,13 +29,13 @@ def inspect(subject: Subject) -> Finding | None:
     if subject.extent is not Extent.WHOLE or subject.is_single or not labels:
         return None
     for index, spread in enumerate(dig(subject.view, *SPREADS) or ()):
-        if fault := _fault(spread, labels):
+        if fault := _fault(spread, labels, subject.added_labels):
             message = f"its spread over {quote(spread.get('topologyKey') or '')} {fault}"
             return Finding((*SPREADS, index, "labelSelector"), message)
     return None
 
 
-def _fault(spread: Json, labels: Mapping[str, str]) -> str:
+def _fault(spread: Json, labels: Mapping[str, str], added: frozenset[str]) -> str:
     selector = spread.get("labelSelector")
     if selector is None:
         return "has no labelSelector, so it counts no pod"
@@ -45,7 +45,9 @@ def _fault(spread: Json, labels: Mapping[str, str]) -> str:
         return "has an empty labelSelector, so it counts no pod"
     for requirement in requirements:
         key = requirement.get("key") or ""
-        if key not in _ADDED_LABELS and not satisfies(labels.get(key), requirement):
+        if key in added or key in _ADDED_LABELS:
+            continue
+        if not satisfies(labels.get(key), requirement):
             own = "they have no such label" if labels.get(key) is None else f"theirs is {quote(labels[key])}"
             return f"counts none of its own pods: it selects by {quote(key)}, and {own}"
     return ""
@@ -69,6 +71,7 @@ RULE = Rule(
     remedy="make the spread's labelSelector match the labels of the pod template",
     modes=(Mode.WARN,),
     in_admission=False,
+    applies_to_patches=False,
     inspect=inspect,
     details="It judges only a full pod template that has labels, since an operator may add its own.",
     examples=(

@@ -3,7 +3,7 @@ from zonefix_core.documents import dig, quote
 from zonefix_core.rule import Example, Finding, Mode, Rule
 from zonefix_core.samples import node_pool, pod, required, term, volume, zone_spread
 from zonefix_core.subject import Subject
-from zonefix_core.topology import SPREADS, LabelUse, label_uses
+from zonefix_core.topology import SPREADS, LabelUse, label_uses, steps_for_storage
 from zonefix_core.views import NODE_POOL, POD, STORAGE_CLASS, VOLUME, Pod
 from zonefix_core.zones import (
     BETA_KEY,
@@ -19,7 +19,10 @@ from zonefix_core.zones import (
 def inspect(subject: Subject) -> Finding | None:
     uses = label_uses(subject)
     # Charts list the old key beside the new one to suit any cluster, and the new one then does the job.
-    covered = {use.choices for use in uses if use.choices and use.key in (STANDARD_KEY, DISK_KEY)}
+    working = [use for use in uses if use.key in (STANDARD_KEY, DISK_KEY)]
+    covered = {use.choices for use in working if use.choices}
+    if any(use.path[:-1] == SPREADS for use in working):
+        covered.add(SPREADS)  # A hard spread does a soft one's job too.
     unknown = [use for use in uses if use.choices not in covered and _is_unknown(use, subject)]
     if not unknown:
         return None
@@ -49,8 +52,7 @@ def _whole_cure(subject: Subject, unknown: list[LabelUse]) -> str:
     steps = [RULE.remedy]
     if any(not is_azure_zone(value) for use in unknown for value in use.values if value):
         steps.append("write each zone as REGION-NUMBER, such as eastus2-1")
-    if subject.target is not POD and any(use.choices for use in unknown):
-        steps.append("list the zones in one term")
+    steps += steps_for_storage(subject, unknown)
     spreads = [dig(subject.view, *use.path) for use in unknown if use.path[:-1] == SPREADS]
     if any(spread.get("whenUnsatisfiable") == "DoNotSchedule" for spread in spreads):
         steps.append(f"{REAL_ZONES_ONLY}, so that the spread counts only real zones")
@@ -71,7 +73,6 @@ RULE: Rule[Pod] = Rule(
     remedy=f"use the key {STANDARD_KEY}",
     modes=(Mode.WARN,),
     in_admission=False,
-    applies_to_patches=True,
     inspect=inspect,
     details="A key is known if a Node in the input has it, or a NodePool sets it.",
     examples=(

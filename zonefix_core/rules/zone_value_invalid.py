@@ -3,8 +3,8 @@ from zonefix_core.documents import quote, quote_all
 from zonefix_core.rule import Example, Finding, Mode, Rule
 from zonefix_core.samples import node_pool, pod, required, storage_class, term, topology, volume
 from zonefix_core.subject import Subject
-from zonefix_core.topology import LabelUse, label_uses
-from zonefix_core.views import NODE_POOL, POD, STORAGE_CLASS, VOLUME
+from zonefix_core.topology import LabelUse, label_uses, steps_for_storage
+from zonefix_core.views import NODE_POOL, POD, STORAGE_CLASS, VOLUME, Pod
 from zonefix_core.zones import (
     DISK_KEY,
     NON_ZONAL_VALUES,
@@ -28,7 +28,8 @@ def inspect(subject: Subject) -> Finding | None:
         message = f"it asks for the zone {quote(*wrong)}, which is no zone's name on AKS"
     else:
         message = f"it asks for the zones {quote_all(list(wrong))}, which are no zones' names on AKS"
-    return Finding(next(iter(wrong.values())).path, message)
+    uses = list(wrong.values())
+    return Finding(uses[0].path, message, remedy=", and ".join([RULE.remedy, *steps_for_storage(subject, uses)]))
 
 
 def _invalid_values(use: LabelUse, subject: Subject) -> list[str]:
@@ -53,7 +54,7 @@ def _asks_for(value: str) -> str:
 
 _EXCLUDES = {"matchExpressions": [{"key": STANDARD_KEY, "operator": "NotIn", "values": ["1", "2"]}]}
 
-RULE = Rule(
+RULE: Rule[Pod] = Rule(
     id="zone-value-invalid",
     target=POD,
     other_targets=(NODE_POOL, STORAGE_CLASS, VOLUME),
@@ -65,7 +66,6 @@ RULE = Rule(
     remedy="write each zone as REGION-NUMBER in lower case, such as eastus2-1",
     modes=(Mode.WARN,),
     in_admission=False,
-    applies_to_patches=True,
     inspect=inspect,
     examples=(
         Example("A pod that selects a bare number", pod(nodeSelector={STANDARD_KEY: "1"}), _asks_for("1")),

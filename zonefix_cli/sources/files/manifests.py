@@ -1,14 +1,14 @@
-"""Finding the Kubernetes objects in YAML or JSON text."""
+"""The documents in YAML or JSON text, with the line of each field."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 from zonefix_cli.sources.files.json_reader import JsonLines, looks_like_json, read_json
 from zonefix_cli.sources.files.text import FileError
 from zonefix_cli.sources.files.yaml_reader import MAX_DEPTH, TOO_DEEP, Lines, read_yaml
-from zonefix_core.documents import Json, Path, dig
+from zonefix_core.documents import Path, dig
 
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -35,24 +35,12 @@ def read_documents(text: str, name: str) -> list[Document]:
     return [Document(value, partial(lines.line, start)) for value, start in values if value is not None]
 
 
-def objects_in(value: Any, path: Path = ()) -> Iterator[tuple[Path, Json]]:
-    """The mappings in a document that may be objects: itself, or the items of its lists."""
-    if isinstance(value, list):
-        for index, item in enumerate(value):
-            yield from objects_in(item, (*path, index))
-    elif isinstance(value, dict):
-        kind = value.get("kind")
-        # A list has no name, unlike a custom resource whose kind merely ends in "List".
-        is_list = isinstance(kind, str) and kind.endswith("List") and not dig(value, "metadata", "name")
-        if not (is_list and isinstance(value.get("items"), list)):
-            yield path, value
-            return
-        # The API server names the kind of a typed list's items only on the list.
-        implied = (
-            {"apiVersion": value.get("apiVersion"), "kind": str(kind).removesuffix("List")} if kind != "List" else {}
-        )
-        for inner, item in objects_in(value["items"], (*path, "items")):
-            yield inner, item if "kind" in item else {**implied, **item}
+def is_json(text: str) -> bool:
+    """Whether text that `read_documents` accepts is JSON, and not YAML that only begins like it."""
+    try:
+        return looks_like_json(text) and bool(list(read_json(text, "")))
+    except FileError:
+        return False
 
 
 def _yaml_documents(text: str, name: str) -> list[Document]:

@@ -1,0 +1,66 @@
+"""The script of the GitHub Action, run as a runner would run it."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tools.prepare import ROOT
+from tools.processes import isolated_environment
+
+ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
+(STEP,) = [step for step in ACTION["runs"]["steps"] if step["id"] == "check"]
+pytestmark = pytest.mark.slow
+
+
+def run_action(folder, inputs):
+    values = {f"inputs.{name}": inputs.get(name, each["default"]) for name, each in ACTION["inputs"].items()}
+    values |= {"steps.python.outputs.python-path": sys.executable, "runner.temp": str(folder / "temp")}
+    settings = {
+        name: re.sub(r"\$\{\{ (\S+) }}", lambda found: values[found[1]], text) for name, text in STEP["env"].items()
+    }
+    done = subprocess.run(
+        ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", STEP["run"]],
+        env=isolated_environment(settings),
+        cwd=folder,
+        capture_output=True,
+        text=True,
+    )
+    (run,) = json.loads((folder / values["inputs.sarif-file"]).read_text())["runs"]
+    return done, [each["ruleId"] for each in run["results"]]
+
+
+@pytest.fixture
+def repository(tmp_path):
+    (tmp_path / "my $apps").mkdir()
+    shutil.copy(Path(__file__).with_name("manifests.yaml"), tmp_path / "my $apps")
+    (tmp_path / "typer.py").write_text("raise SystemExit('a file of the repository was imported')")
+    return tmp_path
+
+
+def test_findings_fail_the_step_and_are_in_the_log_and_the_sarif(repository):
+    done, rules = run_action(repository, {})
+    assert (done.returncode, done.stderr) == (1, "")
+    assert len(rules) == 4
+    assert all(rule in done.stdout for rule in rules)
+
+
+def test_every_input_reaches_the_command_as_it_was_written(repository):
+    (repository / "my $apps" / "broken.yaml").write_text("apiVersion: [")
+    known = {"rule": "pv-zone-terms", "severity": "warning", "kind": "PersistentVolume", "name": "data-0"}
+    (repository / "known.json").write_text(json.dumps({"findings": [known]}))
+    inputs = {
+        "paths": "my $apps\n\n",
+        "exclude": "other\nbroken.*\n",
+        "ignore": "pod-spread-nonzonal, class-not-zone-redundant",
+        "baseline": "known.json",
+        "fail-on": "error",
+        "sarif-file": "out/result.sarif",
+    }
+    done, rules = run_action(repository, inputs)
+    assert (done.returncode, rules) == (0, ["class-immediate-lrs"])
