@@ -127,6 +127,7 @@ def test_the_output_fails_open_and_holds_no_secret():
     policy, binding = yaml.safe_load_all(done.stdout)
     assert (done.returncode, done.stderr) == (0, "")
     assert TOKEN not in done.stdout
+    assert "$" not in done.stdout  # Flux would take it for a variable.
     assert policy["apiVersion"] == binding["apiVersion"] == "admissionregistration.k8s.io/v1"
     assert policy["spec"]["failurePolicy"] == "Ignore"
     assert json.loads(zonefix("policy", "-o", "json").stdout)["items"] == [policy, binding]

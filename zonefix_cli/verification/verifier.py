@@ -26,8 +26,8 @@ _BLANKS: dict[Target[Any], Json] = {
     POD: samples.pod(),
 }
 _HOW_TO_INSTALL = (
-    "run zonefix webhook-config --url BASE | kubectl apply -f -, or for volumes alone, "
-    f"from Kubernetes {'.'.join(map(str, FIRST_KUBERNETES_VERSION))}, zonefix policy | kubectl apply -f -"
+    f"for the policy (from Kubernetes {'.'.join(map(str, FIRST_KUBERNETES_VERSION))}) see zonefix policy --help; "
+    "for the webhook run zonefix webhook-config --url BASE | kubectl apply -f -"
 )
 
 
