@@ -1,0 +1,157 @@
+"""For each obstacle between a pod and a node, the step that removes it and how drastic that is."""
+
+from collections.abc import Callable
+from enum import IntEnum
+from functools import partial
+from typing import NamedTuple
+
+from zonefix_cluster.findings import Step
+from zonefix_cluster.remedies import pools, selectors, spreads, volumes
+from zonefix_cluster.remedies.holders import free_disk_step
+from zonefix_cluster.remedies.nodes import uncordon_step
+from zonefix_cluster.remedies.pod_specs import edit_step
+from zonefix_cluster.scheduling.autoscalers.interface import AtLimit, ScaleUp
+from zonefix_cluster.scheduling.autoscalers.karpenter.obstacles import (
+    FirstTermOnly,
+    LaunchesRefused,
+    MayLaunchRefused,
+    NominatesRefused,
+    SpreadDomains,
+    SpreadKey,
+)
+from zonefix_cluster.scheduling.filters.node_affinity import NotSelected
+from zonefix_cluster.scheduling.filters.spread import Spread
+from zonefix_cluster.scheduling.filters.status import Reason
+from zonefix_cluster.scheduling.filters.taints import Cordoned, Tainted
+from zonefix_cluster.scheduling.filters.volumes import ClaimInUse, DiskElsewhere, DiskInUse, VolumeAffinity
+from zonefix_cluster.scheduling.fit import Fit
+from zonefix_cluster.scheduling.node_info import NodeInfo
+from zonefix_cluster.scheduling.phantoms import phantom_domains
+from zonefix_cluster.snapshot.geography import NON_ZONAL, in_order
+from zonefix_cluster.snapshot.kinds.pod import PodSpec
+from zonefix_cluster.snapshot.pod_volumes import PodVolume
+from zonefix_cluster.volumes.assessment import assess
+from zonefix_cluster.volumes.faults import Cure, HeldByLabels
+from zonefix_core.selectors import expressions, pod_terms, requiring
+from zonefix_core.zones import STANDARD_KEY, ZONE_KEYS
+
+# The taints of nodes that aren't meant for workloads, or that are about to go.
+_KEEP_OFF = ("CriticalAddonsOnly", "node.kubernetes.io/", "node.cloudprovider.", "karpenter.", "ToBeDeleted")
+
+
+class Cost(IntEnum):
+    """How drastic a step is. The costs of a remedy's steps add up."""
+
+    UNCORDON = 10
+    REPAIR = 11
+    RAISE_LIMIT = 12
+    WIDEN_NODE_POOL = 13
+    TOLERATE = 14
+    SCALE_POOL = 15
+    FREE_DISK = 16
+    WIDEN_CLASS = 17
+    ADD_POOL = 26
+    LOOSEN_SPREAD = 27
+    LOOSEN_SELECTORS = 28
+    MIGRATE = 45
+    ADD_NON_ZONAL_POOL = 46
+
+
+class Way(NamedTuple):
+    cost: int
+    step: Callable[[], Step | None]  # Few are ever taken, so each is made only then.
+
+
+def way_past(reason: Reason, node: NodeInfo, fit: Fit) -> Way | None:
+    """None if nothing can be done for this node, as when it is full or dead."""
+    match reason:
+        case Cordoned():
+            return Way(Cost.UNCORDON, partial(uncordon_step, node))
+        case Tainted() if not any(each["key"].startswith(_KEEP_OFF) for each in reason.taints_of(node)):
+            return Way(Cost.TOLERATE, partial(selectors.tolerate_step, fit.pod, fit.state, reason.taints_of(node)))
+        case NotSelected():
+            return Way(Cost.LOOSEN_SELECTORS, partial(selectors.allow_step, fit.pod, fit.state, node))
+        case VolumeAffinity() | DiskElsewhere():
+            return _way_for_volume(reason.volume, node, fit)
+        case DiskInUse() | ClaimInUse():
+            return Way(Cost.FREE_DISK, partial(free_disk_step, fit.pod, reason.user, fit.state))
+        case Spread():
+            return Way(Cost.LOOSEN_SPREAD, partial(_loosen_spread, reason, node, fit))
+    return None
+
+
+def way_to_scale(scale_up: ScaleUp, fit: Fit) -> Way | None:
+    """For a pool whose node would suit the pod, and that is not sure to add one."""
+    match obstacle := scale_up.obstacle:
+        case AtLimit():
+            return Way(Cost.RAISE_LIMIT, partial(pools.raise_limit_step, scale_up.pool, obstacle, fit.state))
+        case FirstTermOnly():
+            return Way(Cost.REPAIR, partial(merge_step, obstacle.volume, fit))
+        case SpreadDomains():
+            return Way(Cost.LOOSEN_SPREAD, partial(_free_spread, obstacle.spread, fit))
+        case SpreadKey():
+            return Way(Cost.LOOSEN_SPREAD, partial(_spread_over_standard_key, obstacle.spread, fit))
+        case NominatesRefused() | LaunchesRefused() | MayLaunchRefused():
+            return Way(Cost.REPAIR, partial(_name_zones, fit))
+    return None
+
+
+def merge_step(volume: PodVolume, fit: Fit) -> Step | None:
+    return volumes.repair_step(volume, fit.state, "merge the zones into one term") or volumes.class_merge_step(volume)
+
+
+def _way_for_volume(volume: PodVolume, node: NodeInfo, fit: Fit) -> Way:
+    state = fit.state
+    if volume.storage_class:
+        return Way(Cost.WIDEN_CLASS, partial(volumes.class_step, volume, node.zone))
+    assessment = assess(volume, state)
+    could_attach = volume.disk is None or volume.disk.attaches_in(node.zone)
+    if (
+        assessment.has_cure(Cure.REPAIR)
+        and could_attach
+        and node.position in state.nodes.selected(assessment.corrected)
+    ):
+        known = f"by Azure's record the disk is {volume.disk.sku} and {volume.disk.where}, so " if volume.disk else ""
+        return Way(Cost.REPAIR, partial(volumes.repair_step, volume, state, f"{known}correct {volume}"))
+    if assessment.find(HeldByLabels) and could_attach:
+        return Way(Cost.REPAIR, partial(volumes.unlabel_step, volume, state))
+    return Way(Cost.MIGRATE, partial(volumes.migrate_step, volume, state, node.zone))
+
+
+def _loosen_spread(spread: Spread, node: NodeInfo, fit: Fit) -> Step | None:
+    phantoms = phantom_domains(fit, spread) if spread.is_zonal else []
+    is_held_down = phantoms or len(spread.counts) < spread.min_domains
+    if spread.is_zonal and is_held_down and node.position in spread.allowed(without=phantoms):
+        return spreads.describe_phantoms(fit, spread, phantoms).step
+    return spreads.raise_skew_step(fit, spread, node)
+
+
+def _free_spread(spread: Spread, fit: Fit) -> Step:
+    if phantoms := phantom_domains(fit, spread):
+        return spreads.exclude_step(fit, spread, phantoms)
+    return spreads.soften_step(fit, spread)
+
+
+def _spread_over_standard_key(spread: Spread, fit: Fit) -> Step:
+    def edit(spec: PodSpec) -> None:
+        for each in spec.get("topologySpreadConstraints", ()):
+            if each["topologyKey"] == spread.key:
+                each["topologyKey"] = STANDARD_KEY
+
+    return edit_step(fit.pod, fit.state, f"spread over {STANDARD_KEY}", edit)
+
+
+def _name_zones(fit: Fit) -> Step | None:
+    """Karpenter agrees with the scheduler on one term that names zones with In."""
+    terms = pod_terms(fit.pod)
+    rests = [[each for each in expressions(term) if each.get("key") not in ZONE_KEYS] for term in terms]
+    zones = in_order(fit.state.geography.allowed(terms, fit.state.geography.zones) - {NON_ZONAL})
+    if not terms or not zones or any(rest != rests[0] for rest in rests):
+        return None
+    if NON_ZONAL in fit.state.geography.allowed(terms, [NON_ZONAL]):
+        return None  # Naming only real zones could strand a replica.
+    merged = [requiring(STANDARD_KEY, *zones), *rests[0]]
+    if terms == [{"matchExpressions": merged}]:
+        return None
+    change = f"name its zones in one term, as {STANDARD_KEY} In [{', '.join(zones)}]"
+    return edit_step(fit.pod, fit.state, change, lambda spec: selectors.set_terms(spec, [{"matchExpressions": merged}]))

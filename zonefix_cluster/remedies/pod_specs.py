@@ -1,0 +1,86 @@
+"""A step that changes a pod's spec, wherever that spec comes from."""
+
+import copy
+from collections.abc import Callable, Mapping
+
+from zonefix_cluster.findings import Command, Step, compact, kubectl
+from zonefix_cluster.scheduling.changes import Change, PutObject, ReplacePod
+from zonefix_cluster.scheduling.state import State
+from zonefix_cluster.snapshot import kinds
+from zonefix_cluster.snapshot.kinds.controller import Controller, template_of
+from zonefix_cluster.snapshot.kinds.pod import Pod, PodSpec
+from zonefix_cluster.snapshot.objects import Reference, name_of
+from zonefix_cluster.snapshot.workloads import find_controller, top_owner
+from zonefix_core.documents import Json
+
+SpecEdit = Callable[[PodSpec], None]  # It changes the spec that it is given.
+
+_IMMUTABLE = ("Pod", "Job")
+# These don't replace a pod that is there, or wait for a Pending one to be Ready first.
+_KEEPS_OLD_PODS = ("StatefulSet", "ReplicaSet", "ReplicationController")
+
+
+def as_argument(owner: Reference) -> str:
+    return f"{owner.kind.lower()}/{owner.name}"
+
+
+def edit_step(pod: Pod, state: State, change: str, edit: SpecEdit | None = None) -> Step:
+    """`change` says what `edit` does, as an imperative. With no `edit`, it is left to the reader."""
+    owner = top_owner(state.cluster, pod)
+    changes: tuple[Change, ...] | None = None
+    if edit:
+        changes = (ReplacePod({**pod, "spec": _edited(pod["spec"], edit)}),)
+    if owner.kind in _IMMUTABLE:
+        advice = f"{change}; a {owner.kind} can't be changed like that, so create it again from its manifest"
+        return Step(advice, (kubectl("get", as_argument(owner), "-o", "yaml", namespace=owner.namespace),), changes)
+
+    commands = [kubectl("edit", as_argument(owner), namespace=owner.namespace)]
+    controller = find_controller(state.cluster, owner)
+    if edit and changes and controller and (patched := _patched(controller, owner, edit)):
+        commands, changes = [patched[0]], (*changes, patched[1])
+    advice = f"in {owner.kind} {owner.name}, {change}"
+    if owner.kind not in ("CronJob", "ReplicaSet", "ReplicationController"):
+        advice += "; that restarts its pods"
+    if owner.kind in _KEEPS_OLD_PODS and _is_waiting(pod, state):
+        advice += ", but the stuck one must be deleted"
+        commands.append(kubectl("delete", "pod", name_of(pod), namespace=owner.namespace))
+    return Step(advice, tuple(commands), changes)
+
+
+def _is_waiting(pod: Pod, state: State) -> bool:
+    """False for a pod that runs, or that only a template or a scenario has."""
+    stored = state.cluster.get(kinds.POD, name_of(pod), pod["metadata"].get("namespace", ""))
+    return stored is not None and stored.get("status", {}).get("phase") == "Pending"
+
+
+def _edited(spec: PodSpec, edit: SpecEdit) -> PodSpec:
+    changed = copy.deepcopy(spec)
+    edit(changed)
+    return changed
+
+
+def _patched(controller: Controller, owner: Reference, edit: SpecEdit) -> tuple[Command, Change] | None:
+    """None if the template lacks what is to change, as when a webhook adds it to each pod."""
+    before = template_of(controller).get("spec", {})
+    if not (difference := _merge_patch(before, _edited(before, edit))):
+        return None
+    patch: Json = {"spec": {"template": {"spec": difference}}}
+    if owner.kind == "CronJob":
+        patch = {"spec": {"jobTemplate": patch}}
+    changed = copy.deepcopy(controller)
+    edit(template_of(changed).setdefault("spec", {}))
+    command = kubectl("patch", as_argument(owner), "--type=merge", "-p", compact(patch), namespace=owner.namespace)
+    return command, PutObject(kinds.BY_NAME[owner.kind], changed)
+
+
+def _merge_patch(before: Mapping[str, object], after: Mapping[str, object]) -> Json:
+    """It names only what differs, so it keeps the fields that a snapshot drops."""
+    patch: Json = dict.fromkeys(key for key in before if key not in after)
+    for key, new in after.items():
+        old = before.get(key)
+        if isinstance(old, dict) and isinstance(new, dict):
+            if inner := _merge_patch(old, new):
+                patch[key] = inner
+        elif old != new:
+            patch[key] = new
+    return patch

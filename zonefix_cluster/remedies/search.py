@@ -1,0 +1,181 @@
+"""The least drastic remedy that, tried on the model, gets a pod a place."""
+
+import heapq
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import count
+from typing import NamedTuple
+
+from zonefix_cluster.findings import Remedy, Step
+from zonefix_cluster.remedies.obstacles import Way, way_past, way_to_scale
+from zonefix_cluster.remedies.openings import Offer, Opening, offers_in
+from zonefix_cluster.scheduling.autoscalers.interface import Likelihood, Obstacle
+from zonefix_cluster.scheduling.changes import after
+from zonefix_cluster.scheduling.filters.status import Reason
+from zonefix_cluster.scheduling.filters.volumes import ClaimNotUsable, DiskElsewhere, DiskInUse
+from zonefix_cluster.scheduling.fit import Fit
+from zonefix_cluster.scheduling.node_info import NodeInfo, Pool
+from zonefix_cluster.scheduling.node_set import NodeSet
+from zonefix_cluster.snapshot import kinds
+
+_MOST_STEPS = 5
+_MOST_TRIES = 120
+_MOST_TARGETS = 24
+
+
+class Removed(NamedTuple):
+    """An obstacle that a step was added for."""
+
+    obstacle: Reason | Obstacle
+    text: str
+
+
+class Cure(NamedTuple):
+    remedy: Remedy
+    removed: tuple[Removed, ...] = ()
+
+
+class _Attempt(NamedTuple):
+    fit: Fit
+    target: NodeInfo
+    spent: int = 0
+    steps: tuple[Step, ...] = ()
+    removed: tuple[Removed, ...] = ()
+    alternatives: tuple[Opening, ...] = ()
+
+
+def has_place(fit: Fit, distrusted: Collection[Pool] = ()) -> bool:
+    """Whether the pod would start: on the node that it has, on another, or on one that is sure to come."""
+    if node := fit.state.node_of(fit.pod):
+        return node.ready and node.position in fit.by(ClaimNotUsable, DiskElsewhere, DiskInUse)
+    if fit.nodes:
+        # The scheduler may as well pick a node on which a disk can't attach.
+        return fit.schedulable & fit.state.nodes.existing <= fit.by(DiskElsewhere, DiskInUse)
+    return any(each.likelihood is Likelihood.WILL and each.pool not in distrusted for each in fit.scale_ups)
+
+
+def refit(fit: Fit, steps: Sequence[Step]) -> Fit:
+    """The pod's fit once some steps have been followed."""
+    state = after(fit.state, [change for step in steps for change in step.changes or ()])
+    return Fit(state.current(fit.pod), state)
+
+
+def cure(fit: Fit, distrusted: Collection[Pool] = (), offers: Sequence[Offer] | None = None) -> Cure | None:
+    """None if it finds none.
+
+    `distrusted` are the pools that the cluster's own evidence says won't grow. For many pods of one state, work out
+    its `offers_in` once and pass them.
+    """
+    return _Search(fit, distrusted).run(offers_in(fit.state) if offers is None else offers)
+
+
+class _Search:
+    """Best first: it always goes on with the attempt whose steps so far, and those in sight, cost least."""
+
+    def __init__(self, fit: Fit, distrusted: Collection[Pool]) -> None:
+        self._fit, self._distrusted = fit, distrusted
+        self._queue: list[tuple[int, int, Callable[[], Cure | None]]] = []
+        self._order = count()
+
+    def run(self, offers: Sequence[Offer]) -> Cure | None:
+        fit = self._fit
+        for node in _one_of_each_kind(fit, self._distrusted):
+            self._consider(_Attempt(fit, node))
+        for offer in offers:
+            if offer.pool not in self._distrusted:
+                self._push(offer.cost, partial(self._open, offer))
+        for _ in range(_MOST_TRIES):
+            if not self._queue:
+                break
+            if found := heapq.heappop(self._queue)[2]():
+                return found
+        return None
+
+    def _push(self, cost: int, action: Callable[[], Cure | None]) -> None:
+        heapq.heappush(self._queue, (cost, next(self._order), action))
+
+    def _open(self, offer: Offer) -> None:
+        if opening := offer.make():
+            fit = Fit(self._fit.pod, opening.state)
+            self._consider(_Attempt(fit, opening.node, opening.cost, (opening.step,), (), opening.alternatives))
+
+    def _consider(self, attempt: _Attempt) -> None:
+        if attempt.steps and has_place(attempt.fit, self._distrusted):
+            self._push(attempt.spent, partial(self._finish, attempt))
+        elif len(attempt.steps) < _MOST_STEPS and (ways := _ways(attempt.fit, attempt.target)):
+            self._push(attempt.spent + sum(way.cost for way, _ in ways), partial(self._advance, attempt, *ways[0]))
+
+    def _advance(self, attempt: _Attempt, way: Way, removed: Removed) -> None:
+        step = way.step()
+        if step is None or step.changes is None:
+            return
+        fit = refit(attempt.fit, [step])
+        if target := fit.state.nodes.named(attempt.target.name):
+            steps, all_removed = (*attempt.steps, step), (*attempt.removed, removed)
+            self._consider(_Attempt(fit, target, attempt.spent + way.cost, steps, all_removed, attempt.alternatives))
+
+    def _finish(self, attempt: _Attempt) -> Cure | None:
+        for other in attempt.alternatives:
+            if not has_place(refit(self._fit, [other.step, *attempt.steps[1:]]), self._distrusted):
+                return None
+        return Cure(as_remedy(attempt.steps), attempt.removed)
+
+
+def as_remedy(steps: Sequence[Step]) -> Remedy:
+    """A command that several steps have, such as deleting the pod, is kept only in the last."""
+    kept = []
+    for index, step in enumerate(steps):
+        later = [command for each in steps[index + 1 :] for command in each.commands]
+        kept.append(replace(step, commands=tuple(each for each in step.commands if each not in later)))
+    return Remedy(tuple(kept))
+
+
+def _ways(fit: Fit, target: NodeInfo) -> list[tuple[Way, Removed]]:
+    """The ways past all that is between the pod and a node. Empty if there is an obstacle with no way past."""
+    reasons = fit.reasons_against(target)
+    if not reasons and not target.is_template:
+        return _ways_to_keep_off_others(fit)
+    subject = f"a new node of {target.pool}" if target.is_template else f"node {target.name}"
+    if fit.state.cluster.get(kinds.NODE, target.name) is None and not target.is_template:
+        subject = "the new node"
+    found = [(way_past(each, target, fit), Removed(each, f"{subject} {each.about(target)}")) for each in reasons]
+    for scale_up in fit.scale_ups if not reasons else ():
+        if scale_up.pool == target.pool and scale_up.obstacle:
+            text = f"{scale_up.pool} {scale_up.obstacle}"
+            found.append((way_to_scale(scale_up, fit), Removed(scale_up.obstacle, text)))
+    ways = [(way, removed) for way, removed in found if way]
+    return ways if len(ways) == len(found) else []
+
+
+def _ways_to_keep_off_others(fit: Fit) -> list[tuple[Way, Removed]]:
+    """The pod fits, but the scheduler may pick a node on which its disk can't attach."""
+    nodes = fit.state.nodes
+    for reason, ruled_out in fit.by_first_reason(fit.schedulable & nodes.existing):
+        good, bad = nodes.first(fit.nodes), nodes.first(ruled_out)
+        if way := way_past(reason, good, fit):
+            return [(way, Removed(reason, f"node {bad.name} {reason.about(bad)}"))]
+    return []
+
+
+def _one_of_each_kind(fit: Fit, distrusted: Collection[Pool]) -> Iterator[NodeInfo]:
+    """A node for each combination of obstacles that has a way past, and the templates that the input really shows."""
+    nodes = fit.state.nodes
+    groups = [nodes.existing]
+    for allowed, reason in fit.statuses:
+        parts = [(group & allowed, group - allowed) for group in groups]
+        groups = [inside for inside, _ in parts if inside]
+        for _, outside in parts:
+            groups += _with_a_way(outside, reason, fit)
+        del groups[_MOST_TARGETS:]
+    yield from (nodes.first(group) for group in groups if group)
+    yield from (node for node in nodes.each(nodes.templates & nodes.known) if node.pool not in distrusted)
+
+
+def _with_a_way(ruled_out: NodeSet, reason: Reason, fit: Fit) -> list[NodeSet]:
+    """The way past a reason can differ from zone to zone and from pool to pool."""
+    if not ruled_out:
+        return []
+    nodes = fit.state.nodes
+    alike = nodes.grouped("shape", lambda node: (node.zone, node.pool, repr(node.taints))).groups.values()
+    return [part for group in alike if (part := group & ruled_out) and way_past(reason, nodes.first(part), fit)]
