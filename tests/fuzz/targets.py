@@ -1,23 +1,18 @@
 """What the fuzzers feed, and what must hold whatever they feed it. Shared by hypothesis and atheris."""
 
-import contextlib
 import copy
-import gc
-import io
 import json
 import logging
-import tempfile
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
-import typer
 import yaml
 
+from tests.fuzz import clusters
+from tests.fuzz.running import run_on
 from tests.reviews import patched
 from tools.prepare import ROOT
 from zonefix_cli.errors import CommandError
-from zonefix_cli.main import build_app
 from zonefix_cli.operations.journal import read_entry
 from zonefix_cli.sources.files.manifests import read_documents
 from zonefix_cli.sources.files.text import decode
@@ -30,12 +25,12 @@ from zonefix_core.rule import Mode
 from zonefix_core.rules import RULES
 from zonefix_function.handlers import Webhook
 
-SAMPLE_CLUSTER = ROOT / "docs" / "sample-cluster.json"
 JOURNAL_ENTRY = ROOT / "tests" / "repair" / "journal-v1.json"
 ODD_VALUES = [
     *(None, True, 0, -1, 1, 2**70, 1.5, [], {}, [None], [[]], [{}], {"": None}, [""], ["0", "eastus2-9"], {"a": {}}),
     *("", " ", "0", "1", "²", "eastus2-2", "-", "\x1b[2J\n", "[/red]", "{{", "a" * 300, "In", "NotIn", "Gt", "Exists"),
     *("Pod", "List", "PersistentVolume", "Pending", "Released", "Premium_ZRS", "DoNotSchedule", "UPDATE", "1e99"),
+    *("auto", "a=b:NoSchedule", "=:", "33%", "Backoff", "Nominated", "0000-00-00T00:00:00Z", "aws:///a", "\ud800"),
 ]
 
 
@@ -96,49 +91,20 @@ def review(data):
         logging.disable(logging.NOTSET)
 
 
-@cache
-def _command(name):
-    return typer.main.get_command(build_app(name))
-
-
-def _run(data, *commands):
-    """What each command printed, where FILE holds the data. Only CommandError may escape one."""
-    printed = []
-    with tempfile.TemporaryDirectory() as folder:
-        (file := Path(folder, "input")).write_bytes(data)
-        for words in commands:
-            output = io.StringIO()
-            with contextlib.redirect_stdout(output), contextlib.redirect_stderr(io.StringIO()):
-                try:
-                    status = _command(words[0])(
-                        [str(file if each == "FILE" else each) for each in words], standalone_mode=False
-                    )
-                except CommandError:
-                    status = 2
-            gc.unfreeze()
-            assert "\x1b" not in output.getvalue()
-            printed.append((status, output.getvalue()))
-    return printed
-
-
 def manifest(data):
-    *_, (status, text) = _run(
+    *_, (status, text) = run_on(
         data, ["check", "FILE"], ["check", "FILE", "-o", "sarif"], ["check", "FILE", "--print-fixed"]
     )
     if status != 2:
-        ((_, again),) = _run(text.encode(), ["check", "FILE", "--print-fixed"])
+        ((_, again),) = run_on(text.encode(), ["check", "FILE", "--print-fixed"])
         assert [each.value for each in read_documents(again, "")] == [each.value for each in read_documents(text, "")]
 
 
-_DIAGNOSES = (["scan"], ["explain"], ["drill", "eastus2-1"], ["repair"])
+_CHECK = ["check", ROOT / "tests" / "cli" / "manifests.yaml"]
 
 
-def snapshot(data):
-    _run(data, *([*words, "--from", "FILE"] for words in _DIAGNOSES))
-
-
-def disks(data):
-    _run(data, *([*words, "--from", SAMPLE_CLUSTER, "--disks", "FILE"] for words in _DIAGNOSES))
+def baseline(data):
+    run_on(data, [*_CHECK, "--baseline", "FILE"])
 
 
 def journal(data):
@@ -153,20 +119,6 @@ def journal(data):
             assert (volume["metadata"]["name"], disk_id(volume)) == (entry.name, disk_id(change.latest))
             changes.releasing(volume, change, restore_policy=True)
         changes.original_managers(change.latest, change)
-
-
-@cache
-def _sample():
-    return json.loads(SAMPLE_CLUSTER.read_text())
-
-
-def _disk_list():
-    ids = [disk_id(each) for each in _sample()["items"] if each["kind"] == "PersistentVolume"]
-    shapes = [("Premium_LRS", ["1"]), ("Premium_ZRS", None), ("Premium_LRS", None)] * len(ids)
-    return [
-        {"id": id, "location": "eastus2", "sku": {"name": sku}, "zones": zones}
-        for id, (sku, zones) in zip(ids, shapes, strict=False)
-    ]
 
 
 class Target(NamedTuple):
@@ -184,7 +136,12 @@ TARGETS = {
             {"kind": "List", "items": list(yaml.safe_load_all((ROOT / "tests/cli/manifests.yaml").read_bytes()))},
         ],
     ),
-    "snapshot": Target(snapshot, lambda: [_sample()]),
-    "disks": Target(disks, lambda: [_disk_list()]),
+    "baseline": Target(baseline, lambda: [json.loads(run_on(b"", [*_CHECK, "-o", "json"])[0][1])]),
+    "snapshot": Target(clusters.snapshot, clusters.snapshot_seeds),
+    "folder": Target(clusters.folder, clusters.folder_seeds),
+    "evidence": Target(clusters.evidence, clusters.evidence_seeds),
+    "status": Target(clusters.status, clusters.status_seeds),
+    "disks": Target(clusters.disks, clusters.disk_seeds),
+    "aks": Target(clusters.aks, clusters.aks_seeds),
     "journal": Target(journal, lambda: [json.loads(JOURNAL_ENTRY.read_text())]),
 }

@@ -7,14 +7,16 @@ from hypothesis import strategies as st
 
 from tests.fuzz.targets import TARGETS, mutated
 
-EXAMPLES = {"review": 1500, "manifest": 400, "snapshot": 250, "disks": 80, "journal": 500}
+# Fewer for those that run several commands on a whole cluster.
+EXAMPLES = {"review": 1500, "manifest": 400, "journal": 500, "snapshot": 150, "status": 150, "baseline": 100}
+OTHERWISE = 60
 
 
 @pytest.mark.parametrize("name", TARGETS)
 def test_damaged_input_never_causes_a_fault(name):
     run, seeds = TARGETS[name].run, TARGETS[name].seeds()
 
-    @settings(max_examples=EXAMPLES[name])
+    @settings(max_examples=EXAMPLES.get(name, OTHERWISE))
     @given(st.randoms(use_true_random=True), st.integers(0, 9), st.binary(max_size=3))
     def fuzz(random, form, noise):
         value = mutated(random.choice(seeds), random.randrange)
@@ -25,3 +27,9 @@ def test_damaged_input_never_causes_a_fault(name):
         run(data)
 
     fuzz()
+
+
+@pytest.mark.parametrize("name", ["snapshot", "folder", "evidence", "status", "disks", "aks"])
+def test_the_seeds_are_good_input(name):
+    """Or every mutation would be refused at the door, and reach nothing."""
+    assert {TARGETS[name].run(json.dumps(seed).encode()) for seed in TARGETS[name].seeds()} == {0}

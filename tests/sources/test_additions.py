@@ -29,6 +29,8 @@ def test_objects_and_pools_from_files_and_folders(tmp_path):
     ("document", "says"),
     [
         (SERVICE, "it holds no workload"),
+        (aks.pod("db") | {"kind": "pod"}, 'the kind "pod" should be written Pod'),
+        (aks.pod("db") | {"kind": "Deployment"}, "the apiVersion of a Deployment should be apps/v1"),
         ({"name": "apps"}, "neither a Kubernetes object nor an agent pool"),
         (agent_pool() | {"nodeTaints": "a"}, "pool apps: nodeTaints should be a list"),
         (aks.pod("db", nodeSelector=["a"]), "Pod default/db: spec.nodeSelector should be a mapping"),

@@ -249,6 +249,8 @@ STATUS = "configmaps/cluster-autoscaler-status"
         ([typed_list("Event", [], "events.k8s.io/v1")], "events", False),
         ([typed_list("ConfigMap", [config_map("other", "shop")])], STATUS, False),
         ([config_map()], STATUS, True),
+        ([config_map(status="Everything is fine.")], STATUS, False),
+        ([config_map(status='a: "\\UFFFFFFFF"')], STATUS, False),
     ],
 )
 def test_an_optional_kind_is_unseen_until_the_input_shows_that_it_was_read(more, resource, is_seen, tmp_path):

@@ -7,15 +7,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tests.sources.evidence import STATUS_AS_TEXT
 from tools.processes import isolated_environment
-
-NAMES = ("review", "manifest", "snapshot", "disks", "journal")
 
 
 def fuzz(name, seconds):
     import atheris
 
-    with atheris.instrument_imports(include=["zonefix_core", "zonefix_function", "zonefix_cli"]):
+    with atheris.instrument_imports(include=["zonefix_core", "zonefix_function", "zonefix_cluster", "zonefix_cli"]):
         from tests.fuzz.targets import TARGETS, mutated
         from zonefix_cli.commands import check, drill, explain, repair, scan  # noqa: F401
 
@@ -37,6 +36,8 @@ def fuzz(name, seconds):
         Path(f"choices-{number}").write_bytes(b"\1" + os.urandom(30))
     if name == "manifest":
         Path("yaml").write_bytes(b"\0" + (Path(__file__).parent.parent / "cli" / "manifests.yaml").read_bytes())
+    if name == "status":
+        Path("text").write_bytes(b"\0" + STATUS_AS_TEXT.encode())
     crashes = f"-artifact_prefix={tempfile.gettempdir()}/zonefix-{name}-"
     atheris.Setup(
         [sys.argv[0], ".", f"-max_total_time={seconds}", "-timeout=25", "-rss_limit_mb=1024", crashes], one_input
@@ -44,10 +45,12 @@ def fuzz(name, seconds):
     atheris.Fuzz()
 
 
-def main(seconds="120", name=None):
+def main(seconds="60", name=None):
     if name:
         return fuzz(name, int(seconds))
-    for each in NAMES:
+    from tests.fuzz.targets import TARGETS  # Not above: `fuzz` must import it first, to instrument it.
+
+    for each in TARGETS:
         with tempfile.TemporaryDirectory() as corpus:
             command = [sys.executable, "-m", "tests.trials.fuzz", seconds, each]
             environment = isolated_environment({"PYTHONPATH": str(Path(__file__).parents[2])})

@@ -11,9 +11,12 @@ from pathlib import Path
 import urllib3
 
 from tests.reviews import body_of
+from tests.sources.evidence import STATUS, STATUS_AS_TEXT, agent_pool, config_map, event
+from tools.aks import node
 from tools.control_plane import control_plane
 from tools.local_webhook import ZONEFIX, serving
 from tools.processes import isolated_environment
+from zonefix_cli.accepting import MAX_BASELINE_BYTES
 from zonefix_cli.checking import MAX_FILE_BYTES
 from zonefix_cli.operations.journal import MAX_ENTRY_BYTES
 from zonefix_cli.sources.files import documents
@@ -67,11 +70,45 @@ def reviews():
         assert "Traceback" not in server.log.read_text()
 
 
+def reader_cases():
+    """For the readers of evidence, folders, Azure's records, additions and baselines."""
+    over, levels = documents.MAX_BYTES + 1, b'{"a":' * 1_000_000
+    dump, folder = ["snapshot", "--from=-", "--from=file.json"], ["snapshot", "--from=."]
+    aks, baseline = ["snapshot", "--from=-", "--aks=file.json"], ["check", "-", "--baseline=file.json"]
+
+    def encoded(value):
+        return json.dumps(value).encode()
+
+    def status(text):
+        return encoded(config_map(status=text))
+
+    events = [event(f"e-{number}", "FailedScheduling", pod(), "x" * 1000) for number in range(100_000)]
+    group = STATUS.partition("nodeGroups:\n")[2]
+    bomb = "autoscalerStatus: a\na0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
+    return [
+        ("events: 100,000 of known reasons", dump, encoded(events), 0, ""),
+        ("events: a message of 100 MiB", dump, encoded(event("e", "Nominated", pod(), "x" * 100 * MIB)), 0, ""),
+        ("the status: 1 MiB of groups", dump, status(STATUS + group * (MIB // len(group) - 2)), 0, ""),
+        ("the status: 1 MiB of text", dump, status(STATUS_AS_TEXT + " Name: a\n" * (MIB // 10)), 0, ""),
+        ("the status: 1 MiB and a byte", dump, status(STATUS.ljust(MIB + 1)), 0, "configmaps/"),
+        ("the status: 1 MiB of levels", dump, status("[" * MIB), 0, "configmaps/"),
+        ("the status: an alias bomb", dump, status(bomb + "nodeGroups: *a60"), 0, ""),
+        ("a folder: a file a byte over the limit", folder, over, 2, "larger than"),
+        ("a folder: a million levels", folder, b'{"items":' * 1_000_000, 2, "nested"),
+        ("a folder: 1 MiB of blank lines", folder, b"\n" * MIB + b"{}", 2, "holds no"),
+        ("--aks: 10,000 pools", aks, encoded([agent_pool(f"p{number}") for number in range(10_000)]), 0, ""),
+        ("--aks: a byte over its limit", aks, over, 2, "larger than"),
+        ("--aks: a million levels", aks, levels, 2, "nested"),
+        ("--baseline: a byte over its limit", baseline, MAX_BASELINE_BYTES + 1, 2, "larger than"),
+        ("--baseline: a million levels", baseline, levels, 2, "nested"),
+    ]
+
+
 def commands(folder, kubeconfig):
     manifest = (Path(__file__).parent.parent / "cli" / "manifests.yaml").read_bytes() + b"---\n"
     header = b"apiVersion: v1\nkind: Pod\nmetadata: {name: a}\npadding: "
     bomb = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
-    nothing = json.dumps({"kind": "List", "items": [pod()]}).encode()
+    nothing = json.dumps({"kind": "List", "items": [pod(), node("a", "eastus2-1")]}).encode()
     check, scan, journal = (
         ["check", "file.json"],
         ["scan", "--from", "file.json"],
@@ -106,6 +143,7 @@ def commands(folder, kubeconfig):
             2,
             "larger than",
         ),
+        *reader_cases(),
         ("a journal entry: a byte over its limit", journal, MAX_ENTRY_BYTES + 1, 2, "larger than"),
     ]
     print(f"commands, capped at {COMMAND_CAP // MIB} MiB:")

@@ -10,6 +10,7 @@ from typing import Any
 from zonefix_cli.errors import FAILED, FINE, CommandError
 from zonefix_cli.render.terminal import note
 from zonefix_cluster.snapshot import kinds
+from zonefix_cluster.snapshot.autoscaler_status import autoscaler_status
 from zonefix_cluster.snapshot.cluster import Cluster
 from zonefix_cluster.snapshot.geography import geography_of
 from zonefix_cluster.snapshot.kind import Kind
@@ -75,8 +76,13 @@ class Loaded:
 
     @cached_property
     def _unseen(self) -> list[Kind[Any]]:
-        unknown = (kind for kind in self.wanted if not self.cluster.knows(kind) and kind not in self._missing)
+        unknown = (kind for kind in self.wanted if not self._was_seen(kind) and kind not in self._missing)
         return list(filter(self._may_exist, unknown))
+
+    def _was_seen(self, kind: Kind[Any]) -> bool:
+        if kind is kinds.AUTOSCALER_STATUS and self.cluster.count(kind):
+            return autoscaler_status(self.cluster) is not None
+        return self.cluster.knows(kind)
 
     def _may_exist(self, kind: Kind[Any]) -> bool:
         if kind in _KARPENTER_KINDS:
@@ -99,6 +105,8 @@ class Loaded:
 
     def _why_unseen(self) -> str:
         refusals = [self.cluster.refused[kind.name] for kind in self._unseen if kind.name in self.cluster.refused]
+        if not refusals and all(map(self.cluster.knows, self._unseen)):
+            return "it is in a form that zonefix can't read"
         if not refusals:
             return "not in the input; a new zonefix snapshot has them"
         # "forbidden" is the API server's word.

@@ -12,6 +12,8 @@ from zonefix_core.documents import clip, dig
 from zonefix_core.selectors import as_integer
 
 _LONGEST = 2**20  # All that a ConfigMap can hold.
+_DEEPEST = 20
+_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # It makes only text, lists and mappings.
 _TEXT_HEADING = "Cluster-autoscaler status at"
 
 
@@ -45,14 +47,27 @@ def parse_status(text: str) -> AutoscalerStatus | None:
 
 def _from_yaml(text: str) -> AutoscalerStatus | None:
     try:
-        document = yaml.load(text, yaml.BaseLoader)  # It makes only text, lists and mappings.
-    except (yaml.YAMLError, RecursionError):
+        document = yaml.load(text, _Loader) if _is_shallow(text) else None
+    except (yaml.YAMLError, ValueError, OverflowError):  # The last two, for text that is not Unicode.
         return None
     groups = dig(document, "nodeGroups") or []
     if not isinstance(groups, list) or not (groups or _text_at(document, "autoscalerStatus")):
         return None
     healthy = _text_at(document, "clusterWide", "health", "status") != "Unhealthy"
     return AutoscalerStatus(healthy, [_yaml_group(each) for each in groups if _text_at(each, "name")])
+
+
+def _is_shallow(text: str) -> bool:
+    """Loading recurses, and deep nesting would overflow the C stack."""
+    depth = 0
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
+        if depth > _DEEPEST:
+            return False
+    return True
 
 
 def _yaml_group(group: object) -> NodeGroup:

@@ -1,6 +1,7 @@
 """A cluster in memory: checked, cut-down objects, Azure's records, and what is known to be missing."""
 
 import copy
+import unicodedata
 from collections import ChainMap
 from collections.abc import Callable, Iterator, MutableMapping
 from functools import wraps
@@ -17,7 +18,7 @@ from zonefix_cluster.snapshot.kinds.pod import Pod, claim_name, is_finished
 from zonefix_cluster.snapshot.kinds.volume import Volume, claim_key_of
 from zonefix_cluster.snapshot.objects import AnyObject, key_of, labels_of, name_of, namespace_of
 from zonefix_cluster.snapshot.validation import InputError
-from zonefix_core.documents import Json
+from zonefix_core.documents import Json, quote
 
 Version = tuple[int, int, int]
 Fact = TypeVar("Fact")
@@ -113,10 +114,20 @@ def kind_of(obj: Json) -> Kind[Any] | None:
     name, version = obj.get("kind"), obj.get("apiVersion")
     if not isinstance(name, str):
         raise InputError("an object has no kind; this is not the output of kubectl get or zonefix snapshot")
-    kind = kinds.BY_NAME.get(name)
+    kind = kinds.BY_NAME.get(name) or _BY_LOOSE_NAME.get(_loosely(name))
     if kind and isinstance(version, str) and version.rpartition("/")[0] != kind.group:
         return None  # Another API's kind of the same name.
+    if kind and kind.name != name:
+        raise InputError(f"the kind {quote(name)} should be written {kind.name}")
     return kind
+
+
+def _loosely(name: str) -> str:
+    return "".join(filter(str.isalpha, unicodedata.normalize("NFKC", name[:100]))).lower()
+
+
+# A mistyped kind must not pass for one that no command reads.
+_BY_LOOSE_NAME = {_loosely(name): kind for name, kind in kinds.BY_NAME.items()}
 
 
 def derived(*reads: Kind[Any]) -> Callable[[Callable[[Cluster], Fact]], Callable[[Cluster], Fact]]:

@@ -30,6 +30,10 @@ class Kind(Generic[T]):
     keeps: Callable[[Json], bool] | None = None  # Asked of an object that has not been checked yet.
     trim: Callable[[T, Json], None] | None = None  # Takes the copy, which it edits, and the original.
 
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/v1" if self.group else "v1"
+
     @cached_property
     def _reader(self) -> Reader[T]:
         return Reader(self.fields)
@@ -56,7 +60,7 @@ class Kind(Generic[T]):
             metadata["annotations"] = wanted
         kept["kind"] = self.name
         if "apiVersion" not in kept:
-            kept["apiVersion"] = f"{self.group}/v1".lstrip("/")
+            kept["apiVersion"] = self.api_version
         if self.trim:
             self.trim(kept, obj)
         return kept

@@ -8,6 +8,7 @@ from zonefix_cli.sources.files.documents import read_output
 from zonefix_cli.sources.files.dumps import objects_of
 from zonefix_cli.sources.files.folders import files_in, is_folder
 from zonefix_cli.sources.files.text import FileError, display_name
+from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.aks import PoolRecord, is_pool, read_pool
 from zonefix_cluster.snapshot.cluster import kind_of
 from zonefix_cluster.snapshot.kind import Kind
@@ -60,5 +61,8 @@ def _add(additions: Additions, document: Any) -> None:
     for obj in objects_of(document):
         if (kind := kind_of(obj)) and kind.matters(obj):
             additions.objects.append((kind, kind.read(obj)))
+        elif kind is None and (meant := kinds.BY_NAME.get(obj["kind"])) and "." not in obj["apiVersion"]:
+            # A custom resource's group has a dot, so this is a mistake and not another API's kind.
+            raise InputError(f"the apiVersion of a {meant.name} should be {meant.api_version}")
         else:
             additions.passed_over += 1

@@ -8,7 +8,7 @@ from typing import Any
 from zonefix_cli.render.terminal import counted, note
 from zonefix_cli.sources.files.documents import MAX_BYTES, documents_in, read_output
 from zonefix_cli.sources.files.folders import files_in, is_folder
-from zonefix_cli.sources.files.lists import entries_in, item_kind
+from zonefix_cli.sources.files.lists import entries_in, is_list, item_kind
 from zonefix_cli.sources.files.text import STDIN, FileError, display_name, read_text
 from zonefix_cli.sources.files.yaml_reader import TOO_DEEP
 from zonefix_cluster.snapshot import kinds
@@ -144,7 +144,7 @@ class _Merger:
     def _add(self, documents: list[Any], name: str) -> None:
         for document in documents:
             # A snapshot may hold some of a kind, and say that the rest was refused.
-            partial = dig(document, "zonefix", "refused")
+            partial = dig(document, "zonefix", "refused") if is_list(document) else None
             try:
                 found = {self._add_object(obj) for obj in objects_of(document, self._note_list)}
             except InputError as error:
