@@ -1,7 +1,10 @@
 """One namespace on the control plane with the stand-ins, and the workloads that tests put in it."""
 
+import json
 import secrets
+from typing import NamedTuple
 
+from tests.in_process import zonefix
 from tools import aks
 from tools.processes import wait_for
 from zonefix_cluster.operations import hold
@@ -11,6 +14,19 @@ from zonefix_core.documents import dig
 from zonefix_core.zones import STANDARD_KEY
 
 PATIENCE = 180
+TO_ZRS = ("--sku", "Premium_ZRS")
+APPLY = ("--apply", "--evict")
+
+
+class Result(NamedTuple):
+    status: int
+    claims: dict
+    left: list
+    stderr: str
+
+    @property
+    def statuses(self):
+        return {name: each["status"] for name, each in self.claims.items()}
 
 
 class Lab:
@@ -20,6 +36,19 @@ class Lab:
         self.tenant = azure.tenants[self.namespace]
         self.journal = folder / self.namespace
         plane.create(aks.namespace(self.namespace))
+
+    def zonefix(self, *arguments, kubeconfig=None):
+        done = zonefix(*arguments, "--kubeconfig", kubeconfig or self.plane.kubeconfig)
+        assert "internal error" not in done.stderr, done.stderr
+        return done
+
+    def arguments(self, *arguments):
+        return ["migrate", *arguments, "-n", self.namespace, "--journal", str(self.journal)]
+
+    def migrate(self, *arguments, **options):
+        done = self.zonefix(*self.arguments(*arguments), "-o", "json", **options)
+        output = json.loads(done.stdout or '{"claims": [], "left": []}')
+        return Result(done.returncode, {each["name"]: each for each in output["claims"]}, output["left"], done.stderr)
 
     def storage_class(self, parameters=None, zone=None, **fields):
         """A class of LRS disks. With a zone, its disks are made there."""
@@ -74,6 +103,15 @@ class Lab:
 
     def volume(self, claim):
         return self.plane.request("GET", f"/api/v1/persistentvolumes/{self.claims()[claim]['spec']['volumeName']}")
+
+    def volumes(self):
+        """All that name a claim of this namespace."""
+        every = self.plane.request("GET", "/api/v1/persistentvolumes")["items"]
+        return [each for each in every if dig(each, "spec", "claimRef", "namespace") == self.namespace]
+
+    def expect_undo(self, claim, old_volume):
+        """The next pod may then find only what the old disk holds."""
+        self.tenant.undoing[claim] = self.azure.disk_of(old_volume)
 
     def disk(self, claim):
         return self.azure.disk_of(self.volume(claim))

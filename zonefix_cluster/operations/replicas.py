@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Iterable
 
+from zonefix_cluster.snapshot.objects import AnyObject
 from zonefix_core.documents import Json, dig
 
 
-def claims_of(pod: Json) -> list[str]:
+def claims_of(pod: AnyObject) -> list[str]:
     """The claims that it names. Those of its ephemeral volumes go with the pod, so nothing here is for them."""
     names = (dig(volume, "persistentVolumeClaim", "claimName") for volume in dig(pod, "spec", "volumes") or ())
     return [name for name in names if name]
@@ -15,26 +16,26 @@ def pods_using(claims: Collection[str], pods: Iterable[Json]) -> list[Json]:
     return [pod for pod in pods if any(name in claims for name in claims_of(pod))]
 
 
-def controller_of(pod: Json) -> Json | None:
+def controller_of(pod: AnyObject) -> Json | None:
     """Its owner reference."""
     return next((each for each in dig(pod, "metadata", "ownerReferences") or () if each.get("controller")), None)
 
 
-def is_finished(pod: Json) -> bool:
+def is_finished(pod: AnyObject) -> bool:
     return dig(pod, "status", "phase") in ("Succeeded", "Failed")
 
 
-def is_terminating(obj: Json) -> bool:
+def is_terminating(obj: AnyObject) -> bool:
     return bool(dig(obj, "metadata", "deletionTimestamp"))
 
 
-def is_ready(pod: Json) -> bool:
+def is_ready(pod: AnyObject) -> bool:
     conditions = dig(pod, "status", "conditions") or ()
     says_so = any(each.get("type") == "Ready" and each.get("status") == "True" for each in conditions)
     return says_so and not is_terminating(pod)
 
 
-def against_evicting(pod: Json) -> str:
+def against_evicting(pod: AnyObject) -> str:
     """Why evicting it would do more than stop it for a while."""
     name, controller = pod["metadata"]["name"], controller_of(pod)
     if is_finished(pod):
@@ -46,7 +47,7 @@ def against_evicting(pod: Json) -> str:
     return ""
 
 
-def why_not_ready(pod: Json) -> str:
+def why_not_ready(pod: AnyObject) -> str:
     """In Kubernetes' own words, which hold nothing from the pod's environment."""
     for containers in ("initContainerStatuses", "containerStatuses"):
         for status in dig(pod, "status", containers) or ():
@@ -54,4 +55,4 @@ def why_not_ready(pod: Json) -> str:
                 return str(reason)
     if not dig(pod, "spec", "nodeName"):
         return "not scheduled"
-    return "not Ready"
+    return ""

@@ -30,6 +30,7 @@ class Tenant:
     detach_hangs: bool = False
 
     written: dict = field(default_factory=lambda: defaultdict(list))  # By claim name: all that its pods ever wrote.
+    undoing: dict = field(default_factory=dict)  # By claim name: an older disk that it is meant to go back to.
     running: set = field(default_factory=set)
     fewest_running: int = 0
     snapshots: dict = field(default_factory=dict)  # By name: the disk's data and size.

@@ -17,7 +17,8 @@ _AGAIN_SECONDS = 0.1
 class Controllers:
     def __init__(self, plane, handlers, on_crash):
         self._plane, self._handlers, self._on_crash = plane, handlers, on_crash
-        self._pool = urllib3.PoolManager(ssl_context=ssl.create_default_context(cafile=plane.certificates.ca))
+        trust = ssl.create_default_context(cafile=plane.certificates.ca)
+        self._pool = urllib3.PoolManager(maxsize=len(handlers), ssl_context=trust)
         self._changed = threading.Condition()
         self._latest = {}
         self._due = {}

@@ -41,6 +41,8 @@ class Kubelet:
                 return False
         tenant = self._azure.tenants[metadata["namespace"]]
         for name, disk in disks.items():
+            if tenant.undoing.get(name) is disk:
+                tenant.written[name] = list(tenant.undoing.pop(name).data)
             if disk.data != tenant.written[name]:
                 tenant.harm.append(f"pod {metadata['name']} found {disk.data} in {name}, not {tenant.written[name]}")
             disk.mounts.add(metadata["uid"])

@@ -1,0 +1,102 @@
+"""Running one replica's migration: the reads that its steps go by, and how it meets the runner."""
+
+import time
+
+from zonefix_cli.operations.api import Api
+from zonefix_cli.operations.eviction import observe_eviction
+from zonefix_cli.operations.interrupts import Interrupts
+from zonefix_cli.operations.journal import Journal
+from zonefix_cli.operations.runner import Operation
+from zonefix_cli.sources.cluster.client import ApiError
+from zonefix_cluster.migrate import manifests, steps
+from zonefix_cluster.migrate.observed import Observed, SeenMove
+from zonefix_cluster.migrate.record import Copy, Migration, Move, Phase
+from zonefix_cluster.operations import requests
+from zonefix_cluster.operations.eviction import Stage
+from zonefix_cluster.snapshot.disks import disk_id
+from zonefix_cluster.snapshot.objects import namespace_of, phase_of
+from zonefix_core.documents import Json, dig
+
+# Azure takes longer than this to attach a disk and detach it again, so no pod can come and go between two looks.
+_LONGEST_GAP_SECONDS = 20
+
+
+def operation(
+    api: Api, journal: Journal[Migration], interrupts: Interrupts, copy_seconds: float
+) -> Operation[Migration, Observed]:
+    observer = _Observer(api, interrupts, copy_seconds)
+    return Operation(observer.observe, steps.next_step, journal.save, steps.absent, lambda record: record.can_stop)
+
+
+class _Observer:
+    def __init__(self, api: Api, interrupts: Interrupts, copy_seconds: float) -> None:
+        self._api, self._interrupts, self._copy_seconds = api, interrupts, copy_seconds
+        self._last_look: float | None = None
+        self._was_watched = True
+
+    def observe(self, migration: Migration) -> Observed:
+        stage = migration.eviction.stage
+        needs_objects = stage in (Stage.QUEUED, Stage.FREE)
+        observed = Observed(
+            surroundings=observe_eviction(self._api, migration.eviction, interrupted=self._interrupts.received),
+            moves=[self._see(migration, move) for move in migration.moves if needs_objects],
+            copy_seconds=self._copy_seconds,
+        )
+        if migration.makes_snapshot_class and stage is Stage.FREE and migration.phase is Phase.COPYING:
+            observed = observed._replace(has_snapshot_class=bool(self._find(manifests.snapshot_class())))
+        return observed._replace(refusal=self._rehearse(migration, observed), was_watched=self._note_look(stage))
+
+    def _note_look(self, stage: Stage) -> bool:
+        now = time.time()  # The monotonic clock stands still while a laptop sleeps.
+        if stage is Stage.FREE and (self._last_look is None or abs(now - self._last_look) > _LONGEST_GAP_SECONDS):
+            self._was_watched = False
+        self._last_look = now
+        return self._was_watched
+
+    def _see(self, migration: Migration, move: Move) -> SeenMove:
+        target = self._volume_like(move.target) if move.target else None
+        seen = SeenMove(move, self._find(move.claim), self._volume_like(move.source), target)
+        if move.making and migration.eviction.stage is Stage.FREE and migration.phase is not Phase.SWAPPING:
+            return self._with_temporaries(migration, seen, move.making)
+        return seen
+
+    def _with_temporaries(self, migration: Migration, seen: SeenMove, making: Copy) -> SeenMove:
+        claim = self._find(manifests.temporary_claim(seen.move, making))
+        provisioned = None
+        if name := making.provisioned or dig(claim, "spec", "volumeName"):
+            provisioned = self._api.client.find(f"{requests.collection_path('v1', 'PersistentVolume')}/{name}")
+        return seen._replace(
+            snapshot=self._find(manifests.snapshot(seen.move, making, migration.snapshot_class)),
+            temporary_class=self._find(manifests.temporary_class(making)),
+            temporary_claim=claim,
+            provisioned=provisioned,
+            new_class=self._find(making.new_class) if making.new_class and seen.move.target else None,
+            restore_error=self._restore_error(claim) if claim and phase_of(claim) != "Bound" else "",
+        )
+
+    def _restore_error(self, claim: Json) -> str:
+        path = requests.collection_path("v1", "Event", namespace_of(claim))
+        selector = f"involvedObject.uid={claim['metadata']['uid']},reason=ProvisioningFailed"
+        try:
+            events = list(self._api.client.items(path, {"fieldSelector": selector}))
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return ""  # A refusal then shows only as a copy that takes too long.
+        latest = max(events, key=lambda event: event.get("lastTimestamp") or "", default={})
+        return latest.get("message") or ""
+
+    def _rehearse(self, migration: Migration, observed: Observed) -> str:
+        for request in steps.rehearsals(migration, observed):
+            reply = self._api.dry_run(request)
+            if not reply.ok and reply.status != 409:  # Admission comes before storage, so a conflict means admitted.
+                return f"{request.method} {request.path}: {reply.message}"
+        return ""
+
+    def _volume_like(self, recorded: Json) -> Json | None:
+        """By its disk, and not its uid, which a repair changes."""
+        found = self._find(recorded)
+        return found if found and disk_id(found) == disk_id(recorded) else None
+
+    def _find(self, obj: Json) -> Json | None:
+        return self._api.client.find(requests.path_of(obj))

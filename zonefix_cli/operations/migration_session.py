@@ -1,0 +1,159 @@
+"""One run of `migrate` on a live cluster: finish what was cut short, then move one replica at a time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from zonefix_cli.errors import CommandError
+from zonefix_cli.operations.api import Api
+from zonefix_cli.operations.interrupts import Interrupts, tell
+from zonefix_cli.operations.journal import Journal
+from zonefix_cli.operations.migration import operation
+from zonefix_cli.operations.migration_facts import read_facts
+from zonefix_cli.operations.retries import patiently
+from zonefix_cli.operations.runner import Runner, StoppedError
+from zonefix_cluster.migrate import beginning, outcomes
+from zonefix_cluster.migrate.parameters import TUNABLE_SKUS
+from zonefix_cluster.migrate.plan import Action, Live, Plan, Replica
+from zonefix_cluster.migrate.planner import Planner
+from zonefix_cluster.migrate.record import Aim, Migration
+from zonefix_cluster.operations.steps import Status
+from zonefix_cluster.operations.targets import Selected
+from zonefix_cluster.snapshot.cluster import Cluster
+
+COPY_SECONDS = 30 * 60
+SLOW_COPY_SECONDS = 10 * 60 * 60  # What the driver's own scripts allow Premium SSD v2.
+
+
+@dataclass(frozen=True)
+class Options:
+    aim: Aim
+    evict: bool = False
+    snapshot_class: str | None = None
+    copy_seconds: float | None = None
+
+
+class Session:
+    def __init__(self, api: Api, journal: Journal[Migration], options: Options, selected: Sequence[Selected]) -> None:
+        self._api, self._journal, self._options, self._selected = api, journal, options, selected
+        self._results: dict[tuple[str, str], Plan] = {}  # Of the claims that this run is through with.
+        self._stopped_because = ""
+
+    def plan(self, cluster: Cluster) -> list[Plan]:
+        planner = Planner(cluster, self._options.aim, None)
+        for record in self._unfinished():
+            self._keep(outcomes.cut_short(planner.describe(record), record))
+        return [*self._results.values(), *(plan for replica in self._plan(cluster)[0] for plan in replica)]
+
+    def apply(self, cluster: Cluster, reload: Callable[[], Cluster], interrupts: Interrupts) -> list[Plan]:
+        """Each replica is planned afresh when its turn comes, since those before it may have taken hours."""
+        for record in self._unfinished():
+            self._resume(record, Planner(cluster, self._options.aim, None).describe(record), interrupts)
+            if self._stopped_because:
+                return self._all(Planner(cluster, self._options.aim, None).plan(self._selected))
+            cluster = reload()
+        replicas, live = self._plan(cluster)
+        work = self._work(replicas, live)
+        patiently(lambda: self._api.require_rights(right for _, record in work for right in beginning.rights(record)))
+        total, done = len(work), 0
+        while work and not self._stopped_because:
+            done += 1
+            replica, record = work[0]
+            tell(f"[{done}/{max(total, done)}] {', '.join(f'{plan.namespace}/{plan.name}' for plan in replica)}")
+            self._keep(self._run(record, replica, interrupts)[1])
+            if len(work) == 1 or self._stopped_because:
+                break
+            try:
+                replicas, live = self._plan(reload())
+            except CommandError as error:
+                self._stopped_because = f"the cluster could not be read again: {error}"
+                tell(f"zonefix: {self._stopped_because}")
+            else:
+                work = self._work(replicas, live)
+        return self._all(replicas)
+
+    def _all(self, replicas: list[Replica]) -> list[Plan]:
+        rest = (plan for replica in replicas for plan in replica if plan.key not in self._results)
+        return [*self._results.values(), *map(self._passed_over, rest)]
+
+    def _unfinished(self) -> list[Migration]:
+        chosen, keys = [], {(each.namespace, each.claim) for each in self._selected}
+        for record in self._journal.last_records().values():
+            if record.is_open and keys.isdisjoint(record.claim_keys):
+                tell(f"zonefix: the migration of {record.subject} is unfinished; name that claim too, with --apply")
+            elif record.is_open:
+                chosen.append(record)
+        return chosen
+
+    def _resume(self, record: Migration, plans: Replica, interrupts: Interrupts) -> None:
+        aim = self._options.aim
+        is_called_off = aim.undo and not record.aim.undo
+        if aim != record.aim and not is_called_off:
+            self._stopped_because = f"{record.subject} is unfinished"
+            self._keep(outcomes.of_another_aim(plans, record))
+            return
+        tell(f"resuming {record.subject}")
+        if is_called_off:
+            record = record.backed_out("it was called off with --undo", is_stale=True)
+        record, results = self._run(record, plans, interrupts)
+        if record.is_open or record.eviction.problem or record.untidy or (record.backing_out and not record.is_stale):
+            self._keep(results)
+            return
+        # What is left out here is planned anew: a stale copy is made again, and a finished move is undone.
+        self._stopped_because = "the run was interrupted" if interrupts.received else ""
+        if is_called_off:
+            self._keep(outcomes.called_off(plans, record))
+        elif self._stopped_because:
+            self._keep(results)
+        else:
+            self._keep([plan for plan in results if plan.status is Status.DONE])
+            if record.is_stale:
+                tell(f"  starting again, since {record.backing_out}")
+
+    def _plan(self, cluster: Cluster) -> tuple[list[Replica], Live]:
+        selected = [each for each in self._selected if (each.namespace, each.claim) not in self._results]
+        live = read_facts(self._api, selected, self._options.snapshot_class)
+        replicas = Planner(cluster, self._options.aim, live).plan(selected)
+        if self._options.aim.undo:
+            records = list(self._journal.last_records().values())
+            replicas = [[outcomes.unless_never_moved(plan, records) for plan in replica] for replica in replicas]
+        return replicas, live
+
+    def _work(self, replicas: list[Replica], live: Live) -> list[tuple[Replica, Migration]]:
+        work, options, folder = [], self._options, str(self._journal.folder.absolute())
+        for replica in replicas:
+            moving = [plan for plan in replica if plan.action is Action.COPY]
+            if moving and all(plan.status is Status.PLANNED and (options.evict or not plan.stops) for plan in moving):
+                work.append((moving, beginning.begin(moving, options.aim, live, folder, may_evict=options.evict)))
+        return work
+
+    def _run(self, record: Migration, plans: Replica, interrupts: Interrupts) -> tuple[Migration, Replica]:
+        skus = {place.sku for plan in plans for place in (plan.before, plan.after) if place}
+        seconds = self._options.copy_seconds or (COPY_SECONDS if skus.isdisjoint(TUNABLE_SKUS) else SLOW_COPY_SECONDS)
+        runner = Runner(self._api, operation(self._api, self._journal, interrupts, seconds), interrupts)
+        try:
+            runner.run(record)
+            results = outcomes.ended(plans, runner.record)
+        except StoppedError as error:
+            is_journalled = self._journal.open_record(record.subject) is not None
+            results = outcomes.stopped(plans, runner.record if is_journalled else None, str(error))
+        if interrupts.received:
+            self._stopped_because = "the run was interrupted"
+        elif any(plan.status is Status.FAILED for plan in results):
+            self._stopped_because = f"{plans[0].name} failed"
+        if runner.record.is_open:  # At once, and on stderr, since stdout may be lost with the terminal.
+            tell(f"zonefix: {results[0].reason}")
+        return runner.record, results
+
+    def _passed_over(self, plan: Plan) -> Plan:
+        if plan.status is not Status.PLANNED:
+            return plan
+        if self._stopped_because:
+            reason = f"not tried, because {self._stopped_because}"
+        elif plan.stops and not self._options.evict:
+            reason = f"pod {plan.stops[0]} uses it, so it needs --evict"
+        else:
+            reason = "not tried, because another claim of its pod can't be freed"
+        return replace(plan, status=Status.SKIPPED, reason=reason)
+
+    def _keep(self, plans: Replica) -> None:
+        self._results.update((plan.key, plan) for plan in plans)

@@ -1,0 +1,136 @@
+"""From a free disk to a volume on its copy. Any failure here backs out, and the old claim is never written to."""
+
+from zonefix_cluster.migrate import manifests, marks
+from zonefix_cluster.migrate.observed import (
+    Observed,
+    SeenMove,
+    are_bound,
+    is_protected,
+    lingering_finalizers,
+    marks_during,
+    protection,
+)
+from zonefix_cluster.migrate.record import Copy, Migration, Move, Phase
+from zonefix_cluster.migrate.tidying import remove_temporaries
+from zonefix_cluster.operations import requests
+from zonefix_cluster.operations.steps import CONTROLLER_SECONDS, Save, Step, Wait, Write
+from zonefix_cluster.snapshot.disks import disk_id
+from zonefix_cluster.snapshot.geography import named_zones, shown
+from zonefix_cluster.snapshot.objects import name_of, phase_of
+from zonefix_core.azure_disk import is_zrs
+from zonefix_core.documents import Json, clip, dig
+from zonefix_core.selectors import volume_terms
+
+# The snapshotter and the provisioner retry every error, and clear it on success, so one must last to count.
+ERROR_SECONDS = 30
+# How the driver's slow calls show, while Azure is still at work.
+_STILL_AT_WORK = ("code = DeadlineExceeded", "code = Aborted", "context deadline exceeded")
+
+
+def next_copying_step(migration: Migration, observed: Observed) -> Step[Migration]:
+    steps = [step for seen in observed.moves if (step := _next_for(migration, seen, observed))]
+    # One claim's snapshot is started before another's is waited for, and an error is timed before a slow copy.
+    if steps:
+        return min(steps, key=lambda step: (step.patience or 0) + 1 if isinstance(step, Wait) else 0)
+    for seen in observed.moves:
+        if seen.claim and (finalizers := lingering_finalizers(seen.claim)):
+            return _wait(migration, f"claim {seen.move.name} to lose its finalizer", progress=finalizers[0])
+    if observed.refusal:  # A quota takes a moment to learn that the temporary claim has gone.
+        return _wait(migration, "the cluster to allow the swap", ERROR_SECONDS, observed.refusal)
+    return Save(migration.changed(phase=Phase.SWAPPING), migration.backing_out_from("the swap can't be journalled"))
+
+
+def change_to(seen: SeenMove) -> str:
+    """What has happened to the claim since it was planned that a copy would not follow."""
+    move = seen.move
+    if seen.claim is None or not seen.has_old_claim or not are_bound(seen.claim, seen.source):
+        return f"claim {move.name} or its volume has been deleted, or is no longer Bound"
+    if seen.claim["spec"] != move.claim["spec"]:
+        return f"claim {move.name} has been resized or modified meanwhile"
+    return ""
+
+
+def _next_for(migration: Migration, seen: SeenMove, observed: Observed) -> Step[Migration] | None:
+    move, making = seen.move, seen.move.making
+    if seen.source is None or change_to(seen):
+        return Save(migration.backed_out(change_to(seen)))
+    if not is_protected(seen.source, migration):
+        patch = protection(migration, move)
+        if making:
+            snapshots = dict.fromkeys([*marks.snapshots_of(seen.source), making.name])
+            patch["metadata"]["annotations"][marks.SNAPSHOTS] = ",".join(snapshots)
+        refused = migration.backing_out_from("the old volume can't be set to Retain")
+        return Write(requests.patch(seen.source, patch), if_refused=refused)
+    if making is None:
+        return None
+    if move.target is None:
+        return _snapshot(migration, seen, making, observed) or _restore(migration, seen, making, observed)
+    if making.new_class and seen.new_class is None:
+        return _create(migration, making.new_class, f"made class {making.class_name}")
+    if seen.target is None:
+        return _create(migration, move.target)
+    return remove_temporaries(seen, migration.backed_out)
+
+
+def _snapshot(migration: Migration, seen: SeenMove, making: Copy, observed: Observed) -> Step[Migration] | None:
+    if seen.snapshot is None:
+        if not observed.has_snapshot_class:
+            return _create(migration, manifests.snapshot_class(), f"made snapshot class {migration.snapshot_class}")
+        snapshot = manifests.snapshot(seen.move, making, migration.snapshot_class)
+        return _create(migration, snapshot, f"asked for snapshot {making.name} of {seen.move.name}")
+    status = seen.snapshot.get("status")
+    if not status:
+        question = "is the snapshot controller switched on?"
+        return _wait(migration, f"snapshot {making.name} to be taken up", CONTROLLER_SECONDS, question)
+    if status.get("readyToUse"):  # The driver says so only once Azure's copy is 100% complete.
+        return None
+    return _wait_for_azure(migration, f"snapshot {making.name}", dig(status, "error", "message") or "", observed)
+
+
+def _restore(migration: Migration, seen: SeenMove, making: Copy, observed: Observed) -> Step[Migration]:
+    move = seen.move
+    if seen.temporary_class is None:
+        return _create(migration, manifests.temporary_class(making))
+    if seen.temporary_claim is None:
+        claim = manifests.temporary_claim(move, making, dig(seen.snapshot, "status", "restoreSize"))
+        return _create(migration, claim, f"asked for a {making.sku} copy of {move.name}")
+    if seen.provisioned is None or phase_of(seen.temporary_claim) != "Bound":
+        return _wait_for_azure(migration, f"the copy of {move.name}", seen.restore_error, observed)
+    making = making.model_copy(update={"provisioned": name_of(seen.provisioned)})
+    if flaw := _flaw(move, making, seen.temporary_claim, seen.provisioned):
+        return Save(migration.with_move(move, making=making).backed_out(f"the copy of {move.name} {flaw}"))
+    target = manifests.copied_volume(move, making, seen.provisioned, marks_during(migration, move))
+    return Save(migration.with_move(move, making=making, target=target))
+
+
+def _flaw(move: Move, making: Copy, claim: Json, provisioned: Json) -> str:
+    """Why a Bound copy isn't what was asked for. A webhook may change a claim, and the driver ignores a bad zone."""
+    if making.name != dig(claim, "spec", "dataSource", "name") or making.name != manifests.class_name_of(provisioned):
+        return "was not made from its snapshot and its class; an admission webhook may have changed the claim"
+    if disk_id(provisioned).lower() in ("", disk_id(move.source).lower()):
+        return "is not a new Azure disk"
+    zones = named_zones(volume_terms(provisioned))
+    is_right = len(zones) > 1 if is_zrs(making.sku) else zones == {making.zone} - {""}
+    if not is_right or not volume_terms(provisioned):
+        wanted = "every zone" if is_zrs(making.sku) else shown(making.zone)
+        return f"is for {', '.join(sorted(zones)) or 'no zone'}, and not for {wanted}"
+    return ""
+
+
+def _wait_for_azure(migration: Migration, what: str, error: str, observed: Observed) -> Wait[Migration]:
+    if error and not any(sign in error for sign in _STILL_AT_WORK):
+        # Hours of work deserve more patience with an error than seconds do.
+        patience = min(observed.copy_seconds, max(ERROR_SECONDS, observed.copy_seconds / 60))
+        failed = migration.backed_out(f"{what} failed: {clip(error, 600)}")
+        return Wait(f"another try at {what}", patience, clip(error, 600), if_late=failed)
+    late = migration.backed_out(f"{what} was not ready within --timeout, which is {observed.copy_seconds:g}s")
+    return Wait(what, observed.copy_seconds, if_late=late)
+
+
+def _wait(migration: Migration, what: str, patience: float = CONTROLLER_SECONDS, progress: str = "") -> Wait[Migration]:
+    return Wait(what, patience, progress, if_late=migration.backed_out(f"gave up waiting for {what}: {progress}"))
+
+
+def _create(migration: Migration, obj: Json, doing: str = "") -> Write[Migration]:
+    refused = migration.backing_out_from(f"the cluster refused {obj['kind']} {name_of(obj)}")
+    return Write(requests.create(obj), doing, if_refused=refused)

@@ -1,0 +1,31 @@
+"""The names and annotations that a migration leaves on a cluster. With them, `scan` and `--undo` need no journal."""
+
+from enum import StrEnum
+
+from zonefix_cluster.snapshot.objects import AnyObject, annotations_of
+
+# Of the snapshot, the temporary class and the temporary claim.
+WORK_PREFIX = "zonefix-copy-"
+
+# On both volumes while a migration lasts: its record's id. The command that finishes it is under `hold.FINISH`.
+MIGRATING = "zonefix/migrating"
+# With it: the reclaim policy that the claim's volume gets back.
+POLICY_BEFORE = "zonefix/migration-reclaim-policy"
+# On a volume: the VolumeSnapshots that were taken of it, in its claim's namespace, with commas between.
+SNAPSHOTS = "zonefix/snapshots"
+# On a copy: the volume that `--undo` would bind again.
+COPIED_FROM = "zonefix/copied-from"
+# On a volume that no claim has any more: one of `Left`.
+LEFT = "zonefix/left-behind"
+# With it, if the driver didn't make the disk, and so won't delete it.
+STATIC = "zonefix/static"
+
+
+class Left(StrEnum):
+    OLD = "old"  # The claim went on to a copy.
+    UNDONE = "undone"  # A copy that was in use, and so may have writes that the old disk lacks.
+    UNUSED = "unused"  # A copy that no pod ever had.
+
+
+def snapshots_of(volume: AnyObject) -> list[str]:
+    return [name for name in annotations_of(volume).get(SNAPSHOTS, "").split(",") if name.startswith(WORK_PREFIX)]

@@ -1,0 +1,91 @@
+"""What to say of a replica's claims, given how far its record has got."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from zonefix_cluster.findings import Command, Remedy
+from zonefix_cluster.migrate import steps
+from zonefix_cluster.migrate.plan import Action, Plan, Replica
+from zonefix_cluster.migrate.record import Migration, Move, Phase
+from zonefix_cluster.operations.steps import Status
+from zonefix_cluster.snapshot.objects import name_of
+
+
+def ended(plans: Replica, record: Migration) -> Replica:
+    return [_ended(plan, move, record) for plan, move in zip(plans, record.moves, strict=True)]
+
+
+def stopped(plans: Replica, record: Migration | None, why: str) -> Replica:
+    """`record` is None if the run stopped before it had written anything."""
+    if record is None:
+        return [replace(plan, status=Status.FAILED, reason=f"nothing was changed, because {why}") for plan in plans]
+    reason = _sentences(why, record.eviction.what_is_down)
+    return [replace(plan, status=Status.FAILED, reason=reason, remedy=_finishing(record)) for plan in plans]
+
+
+def cut_short(plans: Replica, record: Migration) -> Replica:
+    state = _sentences(plans[0].reason, steps.absent(record, None), record.eviction.what_is_down)
+    return [replace(plan, reason=state, remedy=_finishing(record)) for plan in plans]
+
+
+def of_another_aim(plans: Replica, record: Migration) -> Replica:
+    earlier = f"An earlier run, with {' '.join(record.aim.flags)}, must be finished first"
+    return [
+        replace(plan, status=Status.FAILED, reason=f"{plan.reason}. {earlier}") for plan in cut_short(plans, record)
+    ]
+
+
+def called_off(plans: Replica, record: Migration) -> Replica:
+    """Only of the claims that had not moved."""
+    return [
+        Plan(*plan.key, Action.COPY, Status.DONE, _called_off(move), workload=plan.workload, before=plan.before)
+        for plan, move in zip(plans, record.moves, strict=True)
+        if not move.is_moved
+    ]
+
+
+def unless_never_moved(plan: Plan, records: Iterable[Migration]) -> Plan:
+    """An undo that follows a failed migration must not reach back to an earlier one, whose disk may be weeks old."""
+    last = max((each for each in records if plan.key in each.claim_keys), key=lambda each: each.id, default=None)
+    if plan.action is not Action.COPY or last is None or last.aim.undo:
+        return plan
+    if any(move.name == plan.name and move.is_moved for move in last.moves):
+        return plan
+    reason = (
+        "its last migration never moved it, so there is nothing to undo. To undo the one before, use a new --journal"
+    )
+    return Plan(*plan.key, Action.NONE, Status.SKIPPED, reason, workload=plan.workload, before=plan.before)
+
+
+def _ended(plan: Plan, move: Move, record: Migration) -> Plan:
+    problem = steps.ending_of(record).reason
+    if not (move.is_moved and move.target):
+        reason = _sentences(problem, f"the claim stays on its old volume, {name_of(move.source)}")
+        return replace(plan, status=Status.FAILED, reason=reason)
+    reason = f"it now has volume {name_of(move.target)}"
+    if record.aim.undo:
+        reason += f", its old one. Later writes stay on the copy, {name_of(move.source)}"
+    if record.eviction.problem or record.untidy:
+        back = () if record.aim.undo else (_command(record, undo=True),)
+        remedy = Remedy.of("mend that, or go back to the old disk", *back) if back else Remedy()
+        return replace(plan, status=Status.FAILED, reason=_sentences(reason, problem), remedy=remedy)
+    return replace(plan, status=Status.DONE, reason=reason)
+
+
+def _finishing(record: Migration) -> Remedy:
+    can_call_off = record.phase is Phase.COPYING and not record.aim.undo
+    aside = " (or, with --undo added, let the pod back on its old disk)" if can_call_off else ""
+    return Remedy.of(f"finish it{aside}", _command(record))
+
+
+def _command(record: Migration, *, undo: bool = False) -> Command:
+    arguments = [*record.eviction.finish, "--undo"] if undo else record.eviction.finish
+    return Command("zonefix", tuple(arguments), reads_inputs=False)
+
+
+def _called_off(move: Move) -> str:
+    return f"its migration was called off, and it stays on its old volume, {name_of(move.source)}"
+
+
+def _sentences(first: str, *more: str) -> str:
+    return ". ".join([first, *(text[0].upper() + text[1:] for text in more if text)])

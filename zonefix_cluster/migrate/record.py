@@ -1,0 +1,210 @@
+"""What the journal holds of one replica's migration. This is a stored format: every later release must read it."""
+
+from collections.abc import Callable
+from enum import StrEnum
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from zonefix_cluster.operations.eviction import Eviction, Name, Stage
+from zonefix_cluster.operations.records import Format, Stored, validated
+from zonefix_core.documents import Json
+
+VERSION = 1
+
+Policy = Literal["Retain", "Delete", "Recycle"]
+
+
+class Phase(StrEnum):
+    COPYING = "copying"
+    SWAPPING = "swapping"
+    TIDYING = "tidying"
+    RELEASING = "releasing"
+    CLOSED = "closed"
+
+
+class Aim(Stored):
+    """What the user asked for."""
+
+    sku: str = ""
+    zone: str = ""
+    undo: bool = False
+
+    @property
+    def flags(self) -> list[str]:
+        if self.undo:
+            return ["--undo"]
+        given = {"--sku": self.sku, "--zone": self.zone}
+        return [word for flag, value in given.items() if value for word in (flag, value)]
+
+
+class _Metadata(Stored):
+    name: Name
+    labels: dict[str, str] = Field(default_factory=dict)
+    annotations: dict[str, str] = Field(default_factory=dict)
+
+
+class _ClaimMetadata(_Metadata):
+    namespace: Name
+    uid: str
+    managedFields: list[Json] = Field(default_factory=list)  # noqa: N815
+
+
+class _Resources(Stored):
+    requests: dict[Literal["storage"], str] = Field(min_length=1)
+
+
+class _ClaimSpec(Stored):
+    resources: _Resources
+
+
+class _Claim(Stored):
+    apiVersion: Literal["v1"]  # noqa: N815
+    kind: Literal["PersistentVolumeClaim"]
+    metadata: _ClaimMetadata
+    spec: _ClaimSpec
+
+
+class _Csi(Stored):
+    volumeHandle: str  # noqa: N815
+    volumeAttributes: dict[str, str] = Field(default_factory=dict)  # noqa: N815
+
+
+class _VolumeSpec(Stored):
+    csi: _Csi
+    capacity: dict[Literal["storage"], str] = Field(min_length=1)
+    claimRef: dict[str, str]  # noqa: N815
+
+
+class _Volume(Stored):
+    apiVersion: Literal["v1"]  # noqa: N815
+    kind: Literal["PersistentVolume"]
+    metadata: _Metadata
+    spec: _VolumeSpec
+
+
+class _Class(Stored):
+    apiVersion: Literal["storage.k8s.io/v1"]  # noqa: N815
+    kind: Literal["StorageClass"]
+    metadata: _Metadata
+
+
+def _whole(shape: type[Stored]) -> AfterValidator:
+    """Keeps all of an object, once the parts that the steps rest on are seen to be there."""
+
+    def check(obj: Json) -> Json:
+        shape.model_validate(obj)
+        return obj
+
+    return AfterValidator(check)
+
+
+class Copy(Stored):
+    """How to make one copy."""
+
+    name: Name  # Of the snapshot, the temporary class and the temporary claim.
+    sku: str
+    zone: str  # "" for a ZRS or non-zonal disk.
+    parameters: dict[str, str]
+    class_name: str  # The claim's, afterwards.
+    new_class: Annotated[Json, _whole(_Class)] | None  # If that class has to be made.
+    attributes_class: str  # The claim's VolumeAttributesClass afterwards, if any.
+    provisioned: Name | None = None  # The temporary claim's volume, once it is Bound.
+
+
+class Move(Stored):
+    """One claim's way from one volume to another."""
+
+    claim: Annotated[Json, _whole(_Claim)]  # As last seen before it was deleted.
+    source: Annotated[Json, _whole(_Volume)]  # As it was before the migration.
+    target: Annotated[Json, _whole(_Volume)] | None  # None until the copy exists. Its claimRef keeps it Released.
+    policy: Policy  # The source's own, which the claim's volume gets back.
+    making: Copy | None  # None for an undo.
+    is_moved: bool = False
+
+    @property
+    def name(self) -> str:
+        return str(self.claim["metadata"]["name"])
+
+    @model_validator(mode="after")
+    def _has_somewhere_to_go(self) -> Self:
+        if self.target is None and (self.making is None or self.is_moved):
+            raise ValueError("it has no target")
+        return self
+
+
+class Migration(Stored):
+    """The claims of one replica move together, or it could be left with disks in two zones."""
+
+    id: str
+    aim: Aim
+    eviction: Eviction
+    moves: list[Move] = Field(min_length=1)
+    snapshot_class: Name | None  # None for an undo.
+    makes_snapshot_class: bool = False
+    phase: Phase = Field(default=Phase.COPYING, strict=False)
+    backing_out: str = ""  # Why the claims that have not moved yet stay on their old volumes.
+    is_stale: bool = False  # It backs out only because the copies may be out of date, so a new try may succeed.
+    untidy: str = ""  # What the cluster refused after the claims were safe.
+
+    @property
+    def subject(self) -> str:
+        return f"{self.eviction.namespace}/{self.moves[0].name}"
+
+    @property
+    def claim_keys(self) -> list[tuple[str, str]]:
+        return [(self.eviction.namespace, move.name) for move in self.moves]
+
+    @property
+    def is_open(self) -> bool:
+        return self.phase is not Phase.CLOSED
+
+    @property
+    def can_stop(self) -> bool:
+        return self.phase not in (Phase.SWAPPING, Phase.TIDYING) and self.eviction.can_stop
+
+    def changed(self, **fields: Any) -> Self:
+        return self.model_copy(update=fields)
+
+    def with_eviction(self, eviction: Eviction) -> Self:
+        return self.changed(eviction=eviction)
+
+    def with_move(self, move: Move, **fields: Any) -> Self:
+        changed = move.model_copy(update=fields)
+        return self.changed(moves=[changed if each.name == move.name else each for each in self.moves])
+
+    def backed_out(self, reason: str, *, is_stale: bool = False) -> Self:
+        """Towards the old volumes, from wherever it has got to. After the swap it is too late, and nothing changes."""
+        if self.backing_out or self.phase not in (Phase.COPYING, Phase.SWAPPING):
+            return self
+        turned = self.changed(backing_out=reason, is_stale=is_stale)
+        if self.phase is Phase.SWAPPING:
+            return turned
+        if self.eviction.stage is Stage.FREE:
+            return turned.changed(phase=Phase.TIDYING)
+        is_letting_go = self.eviction.stage in (Stage.RELEASING, Stage.RETURNING, Stage.OVER)
+        eviction = self.eviction if is_letting_go else self.eviction.given_up("")
+        return turned.changed(phase=Phase.RELEASING, eviction=eviction)
+
+    def backing_out_from(self, refused: str) -> Callable[[str], Self]:
+        """For a step's `if_refused`."""
+        return lambda why: self.backed_out(f"{refused}: {why}")
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        claims = [(move.claim["metadata"]["namespace"], move.name) for move in self.moves]
+        if claims != [(self.eviction.namespace, name) for name in self.eviction.claims]:
+            raise ValueError("it holds other claims than it moves")
+        if self.phase is Phase.SWAPPING and any(move.target is None for move in self.moves):
+            raise ValueError("it swaps with no target")
+        if self.snapshot_class is None and any(move.making for move in self.moves):
+            raise ValueError("it copies with no snapshot class")
+        return self
+
+
+FORMAT = Format[Migration](
+    VERSION,
+    "migrations",
+    write_record=lambda migration: migration.model_dump(mode="json"),
+    read_record=lambda stored: validated(Migration, stored),
+)

@@ -1,0 +1,97 @@
+"""Why a claim can't be moved, as far as it and its volume show. They may be whole, or from a snapshot."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from zonefix_cluster.findings import Remedy, compact, kubectl
+from zonefix_cluster.migrate import leftovers, marks, parameters
+from zonefix_cluster.migrate.manifests import SNAPSHOT_GROUP
+from zonefix_cluster.migrate.observed import lingering_finalizers
+from zonefix_cluster.operations.requests import RECLAIM_POLICY
+from zonefix_cluster.scheduling.amounts import thousandths
+from zonefix_cluster.snapshot import kinds
+from zonefix_cluster.snapshot.cluster import Cluster, derived
+from zonefix_cluster.snapshot.disks import disk_id
+from zonefix_cluster.snapshot.managers import managed_by
+from zonefix_cluster.snapshot.objects import annotations_of, is_terminating, name_of, phase_of
+from zonefix_core import labels
+from zonefix_core.documents import Json, dig
+
+BY_HAND = Remedy.of('see "By hand" in docs/migrate.md')
+
+_SNAPSHOT_UNDER_WAY = f"{SNAPSHOT_GROUP}/pvc-as-source-protection"
+_MID_CHANGE = ("Resizing", "FileSystemResizePending", "ControllerResizeError", "NodeResizeError", "ModifyingVolume")
+
+
+class Refusal(NamedTuple):
+    reason: str
+    remedy: Remedy = Remedy()
+
+
+def against_swapping(cluster: Cluster, claim: Json, volume: Json) -> Refusal | None:
+    """What rules out a migration and an undo alike."""
+    name = name_of(volume)
+    if is_terminating(claim) or is_terminating(volume):
+        return Refusal("it or its volume is being deleted")
+    if marks.MIGRATING in annotations_of(volume):
+        reason = "another migration is at work on it, or was cut short, and is not in this journal"
+        return Refusal(reason, leftovers.unfinished(volume))
+    if not annotations_of(volume).keys().isdisjoint((labels.REPAIRING, labels.RECLAIM_POLICY)):
+        return Refusal(f"a repair of volume {name} is at work, or was cut short; `zonefix repair` says what is left")
+    for owner in claim["metadata"].get("ownerReferences") or ():
+        if owner["kind"] in ("Pod", "PersistentVolume"):
+            return Refusal(f"{owner['kind']} {owner['name']} owns it, and would take it along when it goes")
+    if _is_being_changed(claim):
+        return Refusal("it is being resized or modified", Remedy.of("let a pod mount it until that has finished"))
+    for finalizer in lingering_finalizers(claim):
+        if finalizer != _SNAPSHOT_UNDER_WAY:  # That one is waited for.
+            return Refusal(
+                f"its finalizer {finalizer} may keep it from being replaced, or act on its deletion", BY_HAND
+            )
+    if twins := [each for each in _volumes_by_disk(cluster).get(disk_id(volume).lower(), ()) if each != name]:
+        return Refusal(f"volume {twins[0]} has the same disk, so a pod could write to it unseen")
+    if (tool := managed_by(volume)) and dig(volume, "spec", RECLAIM_POLICY) != "Retain":
+        retain = kubectl("patch", "pv", name, "-p", compact({"spec": {RECLAIM_POLICY: "Retain"}}))
+        reason = f"{tool} manages volume {name}, and could set it back to Delete, which would destroy the old disk"
+        return Refusal(reason, Remedy.of("set Retain in its manifest, and on the volume", retain))
+    return None
+
+
+def against_copying(claim: Json, volume: Json, given: Mapping[str, str], old_sku: str, sku: str) -> Refusal | None:
+    if "azureDisk" in volume["spec"]:
+        return Refusal("its volume is an in-tree one, of which no VolumeSnapshot can be taken", BY_HAND)
+    modes = {*(dig(claim, "spec", "accessModes") or ()), *(dig(volume, "spec", "accessModes") or ())}
+    if parameters.value_of(given, "maxshares") not in ("", "1") or modes & {"ReadWriteMany", "ReadOnlyMany"}:
+        return Refusal("it is a shared disk, which machines outside this cluster may be writing to", BY_HAND)
+    if sku not in parameters.TUNABLE_SKUS and parameters.has_large_sectors(given, old_sku):
+        reason = f"its disk has 4096-byte sectors, so Azure restores it only to Premium SSD v2 or Ultra, not to {sku}"
+        return Refusal(reason, Remedy.of('copy its files instead; see "By hand" in docs/migrate.md'))
+    return None
+
+
+def against_returning(claim: Json, old: Json) -> Refusal | None:
+    """Why an undo can't bind the old volume."""
+    name, reference = name_of(old), dig(old, "spec", "claimRef") or {}
+    if is_terminating(old) or dig(old, "spec", RECLAIM_POLICY) != "Retain":
+        return Refusal(f"its old volume {name} is being deleted")
+    is_for_this_claim = all(reference.get(key) == claim["metadata"][key] for key in ("namespace", "name"))
+    if phase_of(old) == "Bound" or not is_for_this_claim or marks.MIGRATING in annotations_of(old):
+        return Refusal(f"its old volume {name} has been put to another use")
+    return None
+
+
+def _is_being_changed(claim: Mapping[str, Any]) -> bool:
+    status = claim.get("status") or {}
+    if status.get("modifyVolumeStatus") or any(each["type"] in _MID_CHANGE for each in status.get("conditions") or ()):
+        return True
+    wanted, has = dig(claim, "spec", "resources", "requests", "storage"), dig(status, "capacity", "storage")
+    return bool(wanted and has) and thousandths(wanted) > thousandths(has)
+
+
+@derived(kinds.VOLUME)
+def _volumes_by_disk(cluster: Cluster) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    for volume in cluster.all(kinds.VOLUME):
+        if disk := disk_id(volume).lower():
+            names.setdefault(disk, []).append(name_of(volume))
+    return names

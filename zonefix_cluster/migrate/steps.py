@@ -1,0 +1,101 @@
+"""The next step of a migration, from its record and one look at the cluster."""
+
+from zonefix_cluster.migrate import manifests
+from zonefix_cluster.migrate.copying import change_to, next_copying_step
+from zonefix_cluster.migrate.observed import Observed, lingering_finalizers, protection
+from zonefix_cluster.migrate.record import Migration, Phase
+from zonefix_cluster.migrate.swapping import next_swapping_step
+from zonefix_cluster.migrate.tidying import next_tidying_step
+from zonefix_cluster.operations import requests
+from zonefix_cluster.operations.eviction import Stage, disturbance
+from zonefix_cluster.operations.eviction_steps import next_eviction_step
+from zonefix_cluster.operations.requests import Request
+from zonefix_cluster.operations.steps import CONTROLLER_SECONDS, Ending, Finish, Save, Status, Step, Wait
+from zonefix_cluster.snapshot.objects import name_of
+
+
+def next_step(migration: Migration, observed: Observed) -> Step[Migration]:
+    eviction = migration.eviction
+    if eviction.stage is Stage.QUEUED and (step := _before_stopping_anything(migration, observed)):
+        return step
+    if step := next_eviction_step(eviction, observed.surroundings, migration.with_eviction):
+        return step
+    if eviction.stage is Stage.OVER:
+        return Finish(migration.changed(phase=Phase.CLOSED), ending_of(migration))
+    is_at_stake = migration.phase in (Phase.COPYING, Phase.SWAPPING) and not migration.backing_out
+    if is_at_stake and (doubt := _doubt(migration, observed)):
+        return Save(migration.backed_out(doubt, is_stale=True))
+    if migration.phase is Phase.COPYING:
+        return next_copying_step(migration, observed)
+    if migration.phase is Phase.SWAPPING:
+        return next_swapping_step(migration, observed)
+    return next_tidying_step(migration, observed)
+
+
+def rehearsals(migration: Migration, observed: Observed) -> list[Request]:
+    """Dry runs of later writes: before anything is stopped, and again before the swap."""
+    is_first = migration.eviction.stage is Stage.QUEUED
+    is_last = migration.eviction.stage is Stage.FREE and migration.phase is Phase.COPYING
+    if not (is_first or (is_last and all(seen.target and not seen.provisioned for seen in observed.moves))):
+        return []
+    found = []
+    for seen in observed.moves:
+        move, making = seen.move, seen.move.making
+        if seen.claim is None or seen.source is None:
+            continue
+        volume = seen.target or seen.source
+        if making and is_first:
+            volume = {**volume, "spec": {**volume["spec"], "storageClassName": making.class_name}}
+            made = [
+                manifests.snapshot(move, making, migration.snapshot_class),
+                manifests.temporary_class(making),
+                manifests.temporary_claim(move, making),
+                *filter(None, [making.new_class]),
+            ]
+            found += [*map(requests.create, made), requests.patch(seen.source, protection(migration, move))]
+        found.append(requests.delete(seen.claim, orphan=True))
+        found.append(requests.create(manifests.claim_on(volume, seen.claim, migration.id)))
+    return found
+
+
+def absent(migration: Migration, observed: Observed | None) -> str:
+    """A sentence on the claims that the swap may have taken away, or ""."""
+    if migration.phase is not Phase.SWAPPING:
+        return ""
+    return "; ".join(
+        f"claim {migration.eviction.namespace}/{move.name} may be ABSENT, and its data is safe on volume "
+        f"{name_of(move.source)}, which is Retain"
+        for move in migration.moves
+        if not move.is_moved
+    )
+
+
+def ending_of(migration: Migration) -> Ending:
+    has_moved = all(move.is_moved for move in migration.moves)
+    problems = ["" if has_moved else migration.backing_out, migration.eviction.problem]
+    if migration.untidy:
+        problems.append(f"it could not tidy up, so `zonefix scan` lists what is left: {migration.untidy}")
+    reason = "; then ".join(filter(None, problems))
+    return Ending(Status.DONE if has_moved and not reason else Status.FAILED, reason)
+
+
+def _before_stopping_anything(migration: Migration, observed: Observed) -> Step[Migration] | None:
+    if observed.surroundings.interrupted:
+        return None
+    for seen in observed.moves:
+        if change := change_to(seen):
+            return Save(migration.backed_out(change, is_stale=True))
+        if seen.claim and (finalizers := lingering_finalizers(seen.claim)):
+            what = f"an earlier snapshot of claim {seen.move.name} to be ready"
+            advice = f"{finalizers[0]} would keep the claim from being replaced. If that snapshot has failed, delete it"
+            return Wait(what, CONTROLLER_SECONDS, if_late=migration.backed_out(f"gave up waiting for {what}: {advice}"))
+    if observed.refusal:
+        return Save(migration.backed_out(f"nothing was changed, since a dry run was refused: {observed.refusal}"))
+    return None
+
+
+def _doubt(migration: Migration, observed: Observed) -> str:
+    """Why the old disks may have changed since they were freed, which would make a copy stale."""
+    if not migration.eviction.may_hold and not observed.was_watched:
+        return "there is no hold, and for a while nothing watched the disk, so a pod may have used it"
+    return disturbance(migration.eviction, observed.surroundings)

@@ -1,0 +1,116 @@
+"""Deleting a claim and making it again on another volume, or on its old one if the migration backs out."""
+
+from zonefix_cluster.migrate import manifests
+from zonefix_cluster.migrate.copying import change_to
+from zonefix_cluster.migrate.observed import (
+    Observed,
+    SeenMove,
+    are_bound,
+    is_protected,
+    lingering_finalizers,
+    protection,
+)
+from zonefix_cluster.migrate.record import Migration, Phase
+from zonefix_cluster.operations import replicas, requests
+from zonefix_cluster.operations.requests import Request
+from zonefix_cluster.operations.steps import Save, Step, Stop, Wait, Write
+from zonefix_cluster.snapshot.kinds.volume import claim_key_of
+from zonefix_cluster.snapshot.objects import is_terminating, key_of, name_of
+from zonefix_core.documents import Json, dig
+
+_UNFIT = "something else made it, and if it doesn't fit the volume, you must pause that tool and delete the claim"
+
+
+def next_swapping_step(migration: Migration, observed: Observed) -> Step[Migration]:
+    for seen in observed.moves:
+        if not seen.move.is_moved and (step := _Swap(migration, seen, observed.surroundings.pods).next_step()):
+            return step
+    return Save(migration.changed(phase=Phase.TIDYING))
+
+
+class _Swap:
+    def __init__(self, migration: Migration, seen: SeenMove, pods: list[Json]) -> None:
+        self._migration, self._seen, self._move, self._pods = migration, seen, seen.move, pods
+
+    def next_step(self) -> Step[Migration] | None:
+        """None once the claim is Bound to its old volume for good."""
+        claim = self._seen.claim
+        if claim is None:
+            return self._make_claim()
+        if not self._seen.has_old_claim:
+            return self._await_binding(claim)
+        if is_terminating(claim):
+            users = [f"pod {name_of(pod)} uses it" for pod in replicas.pods_using([self._move.name], self._pods)]
+            return Wait(f"claim {self._move.name} to go", progress=", ".join(users or lingering_finalizers(claim)))
+        return None if self._migration.backing_out else self._delete_claim(claim)
+
+    def _delete_claim(self, claim: Json) -> Step[Migration]:
+        seen = self._seen
+        if seen.source is None or change_to(seen):
+            return self._back_out(change_to(seen))
+        if finalizers := lingering_finalizers(claim):
+            return self._back_out(f"claim {self._move.name} has gained the finalizer {finalizers[0]}")
+        if not is_protected(seen.source, self._migration):
+            return self._write(requests.patch(seen.source, protection(self._migration, self._move)))
+        if step := self._reserve(seen.target):
+            return step
+        if claim != self._move.claim:
+            refused = self._migration.backing_out_from("the claim can't be journalled")
+            return Save(self._migration.with_move(self._move, claim=claim), refused)
+        # Or the garbage collector would delete what the claim owns, such as a backup tool's snapshots.
+        return self._write(requests.delete(claim, orphan=True))
+
+    def _make_claim(self) -> Step[Migration]:
+        volume = self._seen.source if self._migration.backing_out else self._seen.target
+        if step := self._reserve(volume) or self._withdraw_target():
+            return step
+        assert volume is not None
+        claim = manifests.claim_on(volume, self._move.claim, self._migration.id)
+        return self._write(requests.create(claim), f"gave claim {self._move.name} volume {name_of(volume)}")
+
+    def _await_binding(self, claim: Json) -> Step[Migration] | None:
+        """The claim is ours, or one that something made in the gap where there was no hold."""
+        seen, name = self._seen, self._move.name
+        if are_bound(claim, seen.target):
+            return Save(self._migration.with_move(self._move, is_moved=True))
+        wanted = claim["spec"].get("volumeName")
+        if seen.source and wanted == name_of(seen.source):
+            if not self._migration.backing_out:
+                return self._back_out(f"something made claim {name} again, for its old volume")
+            if are_bound(claim, seen.source):
+                return None
+            if step := self._reserve(seen.source):
+                return step
+        elif wanted and not (seen.target and wanted == name_of(seen.target)):
+            advice = "Pause whatever applies it, stop its pods, and delete that claim once you need nothing on it"
+            return Stop(f"something made claim {name} again, on volume {wanted}, which has none of its data. {advice}")
+        return Wait(f"claim {name} to be Bound", progress="" if wanted else _UNFIT)
+
+    def _reserve(self, volume: Json | None) -> Step[Migration] | None:
+        """None once the next claim of that name, whoever makes it, would get this volume."""
+        if volume is None or is_terminating(volume):
+            return self._back_out(f"the volume for claim {self._move.name} has been deleted")
+        if claim_key_of(volume) != key_of(self._move.claim):
+            return self._back_out(f"volume {name_of(volume)} has been given to another claim")
+        holder = dig(volume, "spec", "claimRef", "uid")
+        is_reserved = not holder or holder == dig(self._seen.claim, "metadata", "uid")
+        if is_reserved and is_protected(volume, self._migration):
+            return None
+        patch = protection(self._migration, self._move)
+        if not is_reserved:
+            patch["spec"]["claimRef"] = {"uid": None, "resourceVersion": None}
+        return self._write(requests.patch(volume, patch))
+
+    def _withdraw_target(self) -> Step[Migration] | None:
+        target, stored = self._seen.target, self._move.target
+        if not (self._migration.backing_out and target and stored) or dig(target, "spec", "claimRef", "uid"):
+            return None
+        return self._write(requests.patch(target, {"spec": {"claimRef": stored["spec"]["claimRef"]}}))
+
+    def _write(self, request: Request, doing: str = "") -> Write[Migration]:
+        """There is no way back from the way back, so a refusal then stops the run."""
+        refused = self._migration.backing_out_from(f"the cluster refused the swap of claim {self._move.name}")
+        return Write(request, doing, if_refused=None if self._migration.backing_out else refused)
+
+    def _back_out(self, reason: str) -> Step[Migration]:
+        return Stop(reason) if self._migration.backing_out else Save(self._migration.backed_out(reason))
