@@ -9,7 +9,7 @@ from tests.repair.lab import Lab
 from tools import aks
 from tools.control_plane import control_plane
 from tools.processes import wait_for
-from zonefix_cli.operations import executor
+from zonefix_cli.operations import retries
 
 
 @pytest.fixture(scope="package")
@@ -45,7 +45,8 @@ def history(cluster):
 def lab(cluster, history, tmp_path, monkeypatch, capsys):
     """Whatever else a test shows, no volume was ever Released, or being deleted, while its policy was Delete."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(executor, "_RETRY_PAUSES", (0,))
+    monkeypatch.setattr(retries, "USUAL_SECONDS", 0.05)
+    monkeypatch.setattr(retries, "SECONDS_WHILE_ABSENT", 0.05)
     start = len(history)
     laboratory = Lab(cluster, tmp_path, monkeypatch, capsys)
     yield laboratory

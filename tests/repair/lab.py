@@ -79,6 +79,7 @@ class Lab:
 
     def disks(self, volume, sku, zone=None, location="eastus2"):
         record = {"id": volume["spec"]["csi"]["volumeHandle"].upper(), "location": location, "sku": {"name": sku}}
+        record["diskState"] = "Unattached"
         path = self.folder / "disks.json"
         path.write_text(json.dumps([{**record, "zones": [zone] if zone else None}]))
         return "--disks", str(path)

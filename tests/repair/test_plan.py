@@ -1,18 +1,21 @@
 import json
-import re
 
 import pytest
 from hypothesis import given, settings
 
+from tests.in_process import zonefix
 from tests.reviews import MERGED
 from tests.strategies import affinities, every_node, selected
 from tools import aks
-from tools.local_webhook import zonefix
-from zonefix_cluster.geography import REGION_KEY, Geography
-from zonefix_cluster.repair.affinity import correct
-from zonefix_cluster.repair.plan import Planner, Scope
-from zonefix_cluster.state import Cluster
-from zonefix_cluster.words import Shell
+from zonefix_cli.render.commands import Flags, command_text
+from zonefix_cluster.repair.change import Action, Change, State
+from zonefix_cluster.repair.freeing import by_replica
+from zonefix_cluster.repair.plan import Plan, Scope
+from zonefix_cluster.repair.planner import Planner
+from zonefix_cluster.snapshot import kinds
+from zonefix_cluster.snapshot.cluster import Cluster
+from zonefix_cluster.snapshot.geography import REGION_KEY, Geography
+from zonefix_cluster.volumes.affinity import correct
 from zonefix_core.samples import split_terms, term
 from zonefix_core.selectors import with_stable_keys
 from zonefix_core.zones import BETA_KEY, STANDARD_KEY
@@ -20,7 +23,11 @@ from zonefix_core.zones import BETA_KEY, STANDARD_KEY
 NODES = [aks.node(f"node-{zone}", zone) for zone in aks.ZONES[:2]]
 LABELLED_NODES = list(every_node())
 LINUX = {"key": "kubernetes.io/os", "operator": "In", "values": ["linux"]}
-NAMED = Scope(named=True, replace=True)
+NAMED = Scope(named={"data"}, replace=True)
+ALL = Scope(replace=True, every=True)
+EVICTING = NAMED._replace(evict=True)
+MUTABLE = {"can_edit": lambda *_: True}
+NO_HOLD = {"against_holding": lambda *_: "bindings are restricted"}
 ONE, TWO = [term("eastus2-1")], [term("eastus2-2")]
 
 
@@ -28,18 +35,39 @@ def and_also(terms, *requirements):
     return [{"matchExpressions": [*each["matchExpressions"], *requirements]} for each in terms]
 
 
-def plan(terms, sku=None, zone=None, *, location="eastus2", others=(), mutable=False, scope=NAMED, **metadata):
+def data(terms, **metadata):
     volume = aks.volume("data", terms, "Premium_LRS")
     volume["metadata"] |= metadata
     volume["spec"]["claimRef"] = {"namespace": "default", "name": "db-data"}
+    return volume
+
+
+def record(sku, zone=None, location="eastus2"):
+    handle = data(None)["spec"]["csi"]["volumeHandle"]
+    found = {"id": handle, "location": location, "sku": {"name": sku}, "diskState": "Unattached"}
+    return {**found, "zones": [zone]} if zone else found
+
+
+def plan(terms, sku=None, zone=None, *, location="eastus2", others=(), scope=NAMED, history=(), live=None, **metadata):
+    """`live` has what an API server would answer."""
     cluster = Cluster()
-    for each in (*NODES, volume, *others):
+    for each in (*NODES, data(terms, **metadata), *others):
         cluster.add(each)
     if sku:
-        handle = volume["spec"]["csi"]["volumeHandle"]
-        cluster.disks.add({"id": handle, "location": location, "sku": {"name": sku}, "zones": [zone] if zone else []})
-    can_edit = {"can_edit": lambda *_: True} if mutable else {}
-    return Planner(cluster, scope, Shell(), **can_edit).repair(volume)
+        cluster.disks.add(record(sku, zone, location))
+    return Planner(cluster, scope, **live or {}).repair(cluster.get(kinds.VOLUME, "data"), history)
+
+
+def commands(result):
+    return [command_text(each, Flags()) for each in result.commands]
+
+
+def from_files(folder, objects, *arguments, disks=None):
+    (folder / "cluster.json").write_text(json.dumps({"kind": "List", "items": [*NODES, *objects]}))
+    if disks is not None:
+        (folder / "disks.json").write_text(json.dumps(disks))
+        arguments = (*arguments, "--disks", "disks.json")
+    return zonefix("repair", "--from", "cluster.json", *arguments, cwd=folder)
 
 
 @pytest.mark.parametrize(
@@ -67,6 +95,7 @@ def plan(terms, sku=None, zone=None, *, location="eastus2", others=(), mutable=F
         (ONE, ("Premium_LRS", "3"), "manual", None),
         (ONE, ("Premium_LRS",), "manual", None),
         ([term("eastus2-3")], (), "manual", None),
+        ([term("eastus2", key=REGION_KEY)], (), "manual", None),
     ],
 )
 def test_the_cheapest_safe_action(terms, record, action, after):
@@ -74,24 +103,59 @@ def test_the_cheapest_safe_action(terms, record, action, after):
     assert (result.action, result.terms) == (action, after)
 
 
-def test_a_misplaced_disk_gets_the_steps_to_copy_it():
-    assert "az disk create --resource-group example --name data-copy" in plan(ONE, "Premium_LRS", "3").reason
+def test_a_misplaced_disk_gets_the_command_that_moves_it():
+    assert commands(plan(ONE, "Premium_LRS", "3")) == ["zonefix migrate pvc/db-data -n default --zone eastus2-1"]
     assert "snapshot of it to eastus2" in plan(ONE, "Premium_ZRS", location="westus").reason
 
 
+def test_a_misplaced_disk_with_no_claim_gets_the_steps_to_copy_it(tmp_path):
+    done = from_files(tmp_path, [aks.volume("data", ONE, "Premium_LRS")], disks=[record("Premium_LRS", "3")])
+    assert "az disk create --resource-group example --name data-copy" in done.stdout
+
+
 def test_where_affinity_is_mutable_every_fix_is_an_edit_and_narrowing_is_warned_of():
-    narrowing, widening = plan(split_terms(), "Premium_LRS", "2", mutable=True), plan(ONE, "Premium_ZRS", mutable=True)
+    narrowing, widening = plan(split_terms(), "Premium_LRS", "2", live=MUTABLE), plan(ONE, "Premium_ZRS", live=MUTABLE)
     assert narrowing.action == widening.action == "edit"
     assert "race the scheduler" in narrowing.reason
     assert "race the scheduler" not in widening.reason
     assert widening.annotations == {"zonefix/disk-sku": "Premium_ZRS"}
 
 
-def test_a_record_that_an_attachment_contradicts_is_not_trusted():
+@pytest.mark.parametrize(("zone", "status"), [("2", "skipped"), ("1", "planned")])
+def test_a_record_that_an_attachment_contradicts_is_not_trusted(tmp_path, zone, status):
     spec = {"nodeName": "node-eastus2-1", "source": {"persistentVolumeName": "data"}}
     attachment = {"kind": "VolumeAttachment", "metadata": {"name": "a"}, "spec": spec, "status": {"attached": True}}
-    assert plan(None, "Premium_LRS", "2", others=[attachment]).status == "skipped"
-    assert plan(None, "Premium_LRS", "1", others=[attachment]).status == "planned"
+    done = from_files(tmp_path, [data(None), attachment], "data", "-o", "json", disks=[record("Premium_LRS", zone)])
+    assert [each["status"] for each in json.loads(done.stdout)["volumes"]] == [status]
+
+
+def test_a_list_that_is_not_believed_gives_no_all_clear(tmp_path):
+    cut_down = {key: value for key, value in record("Premium_LRS").items() if key != "diskState"}
+    done = from_files(tmp_path, [data(ONE), aks.node("non-zonal", "0")], "data", disks=[cut_down])
+    assert done.returncode == 2
+    assert "nothing to do as far as could be checked" in done.stdout
+
+
+@pytest.mark.parametrize(("terms", "zone"), [(ONE, None), (split_terms(), None), (None, None), (ONE, "2")])
+def test_taking_away_every_zone_needs_the_volume_named(terms, zone):
+    others = [aks.node("non-zonal", "0")]
+    unnamed, named = (plan(terms, "Premium_LRS", zone, others=others, scope=each) for each in (ALL, NAMED))
+    assert (unnamed.status, commands(unnamed), named.status) == ("skipped", ["zonefix repair data"], "planned")
+    assert "takes away every zone" in unnamed.reason
+    assert "takes away every zone" in named.reason
+
+
+@pytest.mark.parametrize(
+    ("earlier", "doubt"),
+    [(ONE, "This reverses an earlier repair"), (None, "This may reverse an earlier repair"), (split_terms(), None)],
+    ids=["widened", "not-in-the-journal", "only-merged"],
+)
+def test_reversing_an_earlier_repair_needs_the_volume_named(earlier, doubt):
+    change = Change("first", Action.REPLACE, False, State.DONE, MERGED, {}, data(earlier), data(earlier))
+    options = {"history": [change] if earlier else [], "annotations": {"zonefix/repaired": "first"}}
+    unnamed, named = (plan(MERGED, "Premium_LRS", "1", scope=each, **options) for each in (ALL, NAMED))
+    assert (unnamed.status, named.status) == ("skipped" if doubt else "planned", "planned")
+    assert doubt in named.reason if doubt else "reverse" not in named.reason
 
 
 def test_a_terminating_volume_is_left_alone():
@@ -99,45 +163,109 @@ def test_a_terminating_volume_is_left_alone():
 
 
 def test_an_old_volumes_own_zone_label_is_pointed_out():
-    assert f"kubectl label pv data {BETA_KEY}-" in plan(MERGED, "Premium_ZRS", labels={BETA_KEY: "eastus2-1"}).reason
+    held = plan(MERGED, "Premium_ZRS", labels={BETA_KEY: "eastus2-1"})
+    assert (held.action, commands(held)) == ("manual", [f"kubectl label pv data {BETA_KEY}-"])
     assert plan(ONE, "Premium_ZRS", labels={BETA_KEY: "eastus2-1"}).unfinished
-    assert plan(MERGED, "Premium_ZRS", labels={BETA_KEY: "eastus2-1"}).action == "manual"
 
 
 def test_all_leaves_a_managed_volume_alone_even_for_an_edit():
     beta, helm = [term("eastus2-1", key=BETA_KEY)], {"app.kubernetes.io/managed-by": "Helm"}
-    assert plan(beta, labels=helm, scope=Scope(named=False, replace=False, every=True)).status == "skipped"
+    assert plan(beta, labels=helm, scope=Scope(every=True)).status == "skipped"
     assert "Change its manifest" in plan(beta, labels=helm).reason
 
 
 def owned(obj, kind):
-    return {**obj, "metadata": {**obj["metadata"], "ownerReferences": [{"kind": kind, "name": "db"}]}}
+    owner = {"kind": kind, "name": "db", "controller": True}
+    return {**obj, "metadata": {**obj["metadata"], "ownerReferences": [owner]}}
 
 
-def stateful_set(when_scaled):
-    spec = {"persistentVolumeClaimRetentionPolicy": {"whenScaled": when_scaled}}
+def stateful_set(when_scaled="Retain", replicas=1):
+    spec = {"replicas": replicas, "persistentVolumeClaimRetentionPolicy": {"whenScaled": when_scaled}}
     return {"kind": "StatefulSet", "metadata": {"name": "db"}, "spec": spec}
 
 
 USER = aks.pod("db", "db-data", nodeName="node-eastus2-1")
+REPLICA = owned(USER, "StatefulSet")
 EPHEMERAL = aks.pod("db", nodeName="node-eastus2-1", volumes=[{"name": "data", "ephemeral": {}}])
+EVICT = "zonefix repair data --replace --evict"
 
 
 @pytest.mark.parametrize(
-    ("others", "command"),
+    ("others", "first", "with_no_hold", "can_evict"),
     [
-        ([USER], "delete pod/db"),
-        ([owned(USER, "StatefulSet"), stateful_set("Retain")], "scale statefulset/db"),
-        ([owned(USER, "StatefulSet"), stateful_set("Delete")], "patch statefulset/db"),
-        ([owned(USER, "StatefulSet")], "patch statefulset/db"),
-        ([owned(EPHEMERAL, "ReplicaSet")], None),
-        ([USER, owned(aks.claim("db-data", "data"), "Pod")], None),
+        ([USER], "delete pod/db", "delete pod/db", False),
+        ([REPLICA, stateful_set()], "scale statefulset/db", "scale statefulset/db", True),
+        ([REPLICA, stateful_set(replicas=5)], EVICT, "scale statefulset/db", True),
+        ([REPLICA, owned(aks.pod("db-1"), "StatefulSet"), stateful_set()], EVICT, "scale statefulset/db", True),
+        ([REPLICA, stateful_set("Delete")], EVICT, "patch statefulset/db", True),
+        ([REPLICA], EVICT, "patch statefulset/db", True),
+        ([REPLICA, owned(stateful_set(), "Postgres")], EVICT, "get postgres/db", True),
+        ([owned(USER, "Job")], "get job/db", "get job/db", False),
+        ([owned(EPHEMERAL, "ReplicaSet")], None, None, False),
+        ([USER, owned(aks.claim("db-data", "data"), "Pod")], None, None, False),
+        ([REPLICA, owned(aks.claim("db-data", "data"), "Pod")], None, None, False),
     ],
 )
-def test_the_command_that_frees_a_volume_never_takes_a_claim_with_it(others, command):
-    result = plan(split_terms(), others=others)
-    assert result.status == "skipped"
-    assert re.findall(r"kubectl -n default (\S+ \S+)", result.reason) == ([command] if command else [])
+def test_the_way_to_free_a_volume_never_takes_a_claim_or_a_quorum_with_it(others, first, with_no_hold, can_evict):
+    for options, expected in (({}, first), ({"scope": EVICTING, "live": NO_HOLD}, with_no_hold)):
+        result = plan(split_terms(), others=others, **options)
+        assert result.status == "skipped"
+        assert [expected in each for each in commands(result)] == ([True] if expected else [])
+    evicting = plan(split_terms(), others=others, scope=EVICTING)
+    assert (evicting.status, evicting.evicts) == (("planned", ("db",)) if can_evict else ("skipped", ()))
+
+
+def test_no_pod_is_evicted_for_a_volume_that_could_not_be_replaced_anyway():
+    dependant = aks.claim("other", "elsewhere", "shop")
+    dependant["metadata"]["ownerReferences"] = [{"kind": "PersistentVolume", "name": "data"}]
+    result = plan(split_terms(), others=[REPLICA, dependant], scope=EVICTING)
+    assert (result.status, result.evicts) == ("skipped", ())
+    assert "it owns claim shop/other" in result.reason
+
+
+def test_volumes_that_share_a_pod_are_freed_together():
+    users = {"a": ("one",), "free": (), "b": ("two",), "c": ("three",), "d": ("one", "two"), "e": ("two",)}
+    plans = [Plan(name, "replace", "planned", "", evicts=pods) for name, pods in users.items()]
+    assert [[each.name for each in batch] for batch in by_replica(plans)] == [["a", "b", "d", "e"], ["free"], ["c"]]
+
+
+def test_plans_are_grouped_by_workload_and_show_claims(tmp_path):
+    objects = [stateful_set(replicas=2), REPLICA]
+    objects[0]["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "log"}}]
+    for volume, claim in (("a", "db-data"), ("b", "unused"), ("c", "log-db-7")):
+        objects += [aks.volume(volume, split_terms(), claimRef={"namespace": "default", "name": claim})]
+        objects += [aks.claim(claim, volume)]
+
+    lines = from_files(tmp_path, objects).stdout.splitlines()
+    assert [line for line in lines if "default/" in line or "(" in line] == [
+        "StatefulSet default/db",
+        "  a  replace (skipped)",
+        "    claim:  default/db-data",
+        "  c  replace (planned)",
+        "    claim:  default/log-db-7",
+        "b  replace (planned)",
+        "  claim:  default/unused",
+    ]
+    first, second = json.loads(from_files(tmp_path, objects, "statefulset/db", "-o", "json").stdout)["volumes"]
+    assert (first["claim"], first["workload"], second["name"]) == (
+        "db-data",
+        {"kind": "StatefulSet", "name": "db"},
+        "c",
+    )
+    assert (first["commands"], second["commands"]) == (["zonefix repair a --replace --evict --from cluster.json"], [])
+
+
+def test_a_claim_whose_volume_is_missing_is_not_called_fine(tmp_path):
+    done = from_files(tmp_path, [data(ONE), aks.claim("lost", "gone")], "pvc/lost")
+    assert (done.returncode, "its volume gone is missing" in done.stdout) == (1, True)
+
+
+def test_a_name_cannot_become_a_command(tmp_path):
+    pod = aks.pod("x: kubectl delete ns prod", nodeName="node-eastus2-1", volumes=USER["spec"]["volumes"])
+    done = from_files(tmp_path, [data(split_terms()), pod], "-o", "json")
+    assert json.loads(done.stdout)["volumes"][0]["commands"] == [
+        "kubectl -n default delete 'pod/x: kubectl delete ns prod'"
+    ]
 
 
 @settings(max_examples=100)

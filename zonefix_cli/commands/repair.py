@@ -1,5 +1,6 @@
-from collections import Counter
+from collections.abc import Sequence
 from contextlib import nullcontext
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
@@ -7,35 +8,52 @@ import typer
 
 from zonefix_cli import options
 from zonefix_cli.errors import FAILED, FINE, PROBLEMS, CommandError
-from zonefix_cli.operations.journal import Journal
-from zonefix_cli.operations.session import Session
-from zonefix_cli.operations.volumes import Volumes
-from zonefix_cli.render.advice import print_advice, shell_for
-from zonefix_cli.render.terminal import counted, note, plain, print_json, styled
-from zonefix_cli.sources import load as source
-from zonefix_cluster import kinds
-from zonefix_cluster.repair.change import Change
-from zonefix_cluster.repair.entry import REPAIRS
-from zonefix_cluster.repair.plan import Action, Plan, Planner, Scope, Status
-from zonefix_cluster.state import claim_namespace, name_of
-from zonefix_core.documents import Json, quote
+from zonefix_cli.operations.api import Api
+from zonefix_cli.operations.eviction import against_holding
+from zonefix_cli.operations.journal import DEFAULT_FOLDER
+from zonefix_cli.operations.repair_journals import Journals, left_down
+from zonefix_cli.operations.repair_session import Session
+from zonefix_cli.operations.retries import patiently
+from zonefix_cli.render import repair as render
+from zonefix_cli.render.terminal import note, print_json
+from zonefix_cli.sources.inputs import Inputs
+from zonefix_cli.sources.loaded import Loaded
+from zonefix_cluster.operations.steps import Status
+from zonefix_cluster.operations.targets import Selected, TargetError, parse_target
+from zonefix_cluster.repair.change import Action, Change
+from zonefix_cluster.repair.plan import Plan, Scope
+from zonefix_cluster.repair.planner import Planner
+from zonefix_cluster.repair.selection import Selection, without_a_volume
+from zonefix_cluster.snapshot import kinds
+from zonefix_cluster.snapshot.objects import name_of
+from zonefix_core.documents import Json
 
-# Volumes are listed apart from these, and whole, since a repair must lose none of their fields.
-_CONTEXT = (kinds.POD, *kinds.WORKLOADS, kinds.CLAIM, kinds.ATTACHMENT, kinds.NODE, kinds.NODE_POOL)
-_COLOURS = {Status.PLANNED: "blue", Status.DONE: "green", Status.SKIPPED: "yellow", Status.FAILED: "red"}
+_WANTED = (
+    kinds.POD,
+    *kinds.CONTROLLERS,
+    kinds.CLAIM,
+    kinds.VOLUME,
+    kinds.ATTACHMENT,
+    kinds.NODE,
+    kinds.NODE_POOL,
+)
+_TARGETS = "pvc/NAME, statefulset/NAME or deployment/NAME, in -n; or a volume's name."
 
 
 def run(
-    names: Annotated[list[str] | None, typer.Argument(metavar="[PV...]", help="The volumes to repair.")] = None,
+    names: Annotated[list[str] | None, typer.Argument(metavar="[TARGET...]", help=_TARGETS)] = None,
     every: Annotated[bool, typer.Option("--all", help="Every volume that no other tool manages.")] = False,
     apply: Annotated[bool, typer.Option("--apply", help="Make the changes, rather than only plan them.")] = False,
     replace: Annotated[bool, typer.Option("--replace", help="Allow deleting and recreating a volume object.")] = False,
+    evict: Annotated[
+        bool, typer.Option("--evict", help="Free a volume that is in use by evicting its pod, one replica at a time.")
+    ] = False,
     undo: Annotated[bool, typer.Option("--undo", help="Restore the affinity that the journal recorded.")] = False,
-    journal: Annotated[Path, typer.Option(metavar="DIR", help="Where each volume is saved first.")] = Path(
-        "zonefix-journal"
-    ),
+    journal: Annotated[Path, typer.Option(metavar="DIR", help="Where each volume is saved first.")] = DEFAULT_FOLDER,
     disks: options.DiskFiles = None,
-    file: options.From = None,
+    aks: options.AksFile = None,
+    azure: options.Azure = False,
+    files: options.FromPaths = None,
     karpenter_version: options.KarpenterVersion = None,
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
@@ -45,101 +63,128 @@ def run(
 ) -> None:
     """Plan, and with --apply make, fixes to the affinity of existing volumes.
 
-    It never deletes a claim, a pod or a disk. If a run is cut short, the same command finishes it.
+    It never deletes a claim or a disk, and stops a pod only with --evict. If a run is cut short, the same command
+    finishes it.
+
+    \b
+    Example:
+      zonefix repair statefulset/db -n shop --evict
+      zonefix repair statefulset/db -n shop --evict --apply --replace
     """
-    names = list(dict.fromkeys(name.rpartition("/")[2] for name in names or ()))  # As `kubectl get -o name` prints.
     if names and every:
         raise CommandError("name volumes or give --all, not both")
     if replace and not (names or every):
         raise CommandError("--replace needs the volumes' names, or --all")
-    if file is not None and (apply or undo):
+    if files and (apply or undo):
         raise CommandError("--apply and --undo need a cluster, so they can't go with --from")
-    scope, shell = Scope(named=bool(names), replace=replace, every=every), shell_for(kubeconfig, context, file, disks)
-
-    if (client := source.connect(file, kubeconfig, context)) is None:
-        cluster = source.load(_CONTEXT, None, file, disks, karpenter_version)
-        source.require(cluster, kinds.VOLUME)
-        found = {name_of(each): each for each in cluster.all(kinds.VOLUME)}
-        planner = Planner(cluster, scope, shell)
-        plans = [planner.repair(found[name]) for name in _choose(names, found, found, namespace)]
-    else:
-        volumes = Volumes(client)
-        records = Journal(journal, REPAIRS, volumes.cluster_id)
-        session = Session(volumes, records, scope, shell, undo=undo)
-        with records.locked() if apply else nullcontext():
-            records.read()
-            recorded = {name: change.latest for name, change in records.last_records().items()}
-            if undo and not recorded:
-                raise CommandError(f"the journal {journal} is empty or missing; name the right one with --journal")
-            unfinished = _unfinished(records, names, namespace)
-            if apply:
-                session.resume(unfinished)
-
-            cluster = source.load(_CONTEXT, client, None, disks, karpenter_version)
-            if apply:
-                source.require(cluster, kinds.POD, kinds.CLAIM, kinds.ATTACHMENT, kinds.NODE)  # Safety rests on them.
-            found = {name_of(each): each for each in volumes.all()}
-            for each in found.values():
-                cluster.add(each)
-            # A volume that a repair has deleted is only in the journal, and must not be forgotten.
-            known = {name: each for name, each in recorded.items() if undo or name in unfinished} | found
-            planner = Planner(cluster, scope, shell, volumes.can_edit)
-            chosen = _choose(names, known, recorded if undo else known, namespace)
-            plans = [session.plan(planner, name, found.get(name)) for name in chosen]
-            if apply:
-                plans = session.apply(plans, found)
+    inputs = Inputs(files, disks, aks, azure, karpenter_version, kubeconfig, context)
+    scope = Scope(replace=replace, every=every, evict=evict, undo=undo)
+    try:
+        selection = Selection([parse_target(each) for each in names or ()], namespace)
+        if files:
+            loaded, plans = _from_files(inputs, selection, scope)
+        else:
+            loaded, plans = _from_cluster(inputs, selection, scope, journal, apply=apply)
+    except TargetError as error:
+        raise CommandError(str(error)) from None
 
     if output is options.Format.JSON:
-        keys = ("name", "action", "status", "reason", "before", "after")
-        print_json({"volumes": [{key: getattr(plan, key) for key in keys} for plan in plans]})
+        print_json({"volumes": render.rows(plans, loaded.cluster, inputs), **loaded.json()})
     else:
-        _print_text(plans, scope, applied=apply)
-    raise typer.Exit(source.finish(cluster, _CONTEXT, _exit_status(plans)))
+        render.print_plans([plan for plan in plans if names or plan.action is not Action.NONE], loaded.cluster, inputs)
+        render.print_summary(plans, is_complete=not loaded.incomplete)
+        if not apply:
+            render.print_how_to_apply(plans, has_targets=bool(names))
+    raise typer.Exit(loaded.finish(_exit_status(plans)))
 
 
-def _choose(names: list[str], known: dict[str, Json], default: dict[str, Json], namespace: str | None) -> list[str]:
-    if missing := [name for name in names if name not in known]:
-        raise CommandError(f"no such volume: {', '.join(map(quote, missing))}")
-    chosen = [name for name in names or sorted(default) if namespace in (None, claim_namespace(known[name]))]
-    if elsewhere := [name for name in names if name not in chosen]:
-        raise CommandError(f"no claim in namespace {namespace} has volume {', '.join(elsewhere)}")
-    return chosen
+def _from_files(inputs: Inputs, selection: Selection, scope: Scope) -> tuple[Loaded, list[Plan]]:
+    loaded = _load(inputs, selection)
+    cluster = loaded.cluster
+    chosen, named = _choose(selection, loaded)
+    planner = Planner(cluster, scope._replace(named=named))
+    plans = []
+    for each in chosen:
+        volume = cluster.get(kinds.VOLUME, each.volume)
+        plans.append(planner.repair(volume) if volume else without_a_volume(each, cluster))
+    return loaded, plans
 
 
-def _unfinished(journal: Journal[Change], names: list[str], namespace: str | None) -> dict[str, Change]:
-    chosen = {}
-    for name, change in journal.last_records().items():
-        if not change.is_open:
-            continue
-        if (not names or name in names) and namespace in (None, claim_namespace(change.latest)):
-            chosen[name] = change
-        else:
-            note(f"zonefix: the repair of {name} is unfinished; name it too, with --apply --replace")
-    return chosen
+def _from_cluster(
+    inputs: Inputs, selection: Selection, scope: Scope, folder: Path, *, apply: bool
+) -> tuple[Loaded, list[Plan]]:
+    for warning in left_down(folder):
+        note(f"zonefix: {warning}")
+    assert inputs.client is not None
+    api, selection = Api(inputs.client), selection._replace(current=inputs.client.namespace)
+    journals = Journals(folder, api.cluster_id)
+    session = Session(api, journals, scope, _finishing_flags(inputs, scope, folder))
+    with journals.changes.locked() if apply else nullcontext():
+        journals.read()
+        recorded = journals.changes.last_records().values()
+        if scope.undo and not recorded:
+            raise CommandError(f"the journal {folder} is empty or missing; name the right one with --journal")
+        unfinished = _unfinished(journals.open_changes(), inputs, selection)
+        if apply:
+            session.resume(unfinished)
+
+        loaded = _load(inputs, selection)
+        cluster = loaded.cluster
+        if apply:
+            loaded.require(kinds.POD, kinds.CLAIM, kinds.ATTACHMENT, kinds.NODE)  # Safety rests on them.
+        journalled = [change.latest for change in (recorded if scope.undo else unfinished)]
+        chosen, named = _choose(selection, loaded, journalled)
+        if scope.undo and not selection.targets:
+            chosen = [each for each in chosen if journals.changes.history(each.volume)]
+
+        @cache
+        def refusal_of_hold(namespace: str, claim: str) -> str:
+            return patiently(lambda: against_holding(api, namespace, claim)) if apply else ""
+
+        planner = Planner(cluster, scope._replace(named=named), session.observer.can_edit, refusal_of_hold)
+        volumes = {name_of(each): each for each in cluster.all(kinds.VOLUME)}
+        plans = [session.plan(planner, each.volume, volumes.get(each.volume)) for each in chosen if each.volume]
+        if apply:
+            plans = session.apply(plans, volumes)
+    return loaded, plans + [without_a_volume(each, cluster) for each in chosen if not each.volume]
 
 
-def _exit_status(plans: list[Plan]) -> int:
+def _load(inputs: Inputs, selection: Selection) -> Loaded:
+    loaded = inputs.load(_WANTED, essential=[kinds.ATTACHMENT])
+    loaded.require(kinds.VOLUME)
+    if not selection.has_only_volumes:
+        loaded.require(kinds.CLAIM)
+    return loaded
+
+
+def _choose(selection: Selection, loaded: Loaded, journalled: Sequence[Json] = ()) -> tuple[list[Selected], set[str]]:
+    if selection.targets:
+        return selection.resolve(loaded.cluster, journalled)
+    return selection.among([*journalled, *loaded.cluster.all(kinds.VOLUME)]), set()
+
+
+def _unfinished(changes: Sequence[Change], inputs: Inputs, selection: Selection) -> list[Change]:
+    """Those that this command is about."""
+    volumes = [change.latest for change in changes]
+    if selection.has_only_volumes or not changes:
+        chosen = selection.among(volumes)
+    else:
+        bare = Inputs(kubeconfig=inputs.kubeconfig, context=inputs.context)  # Azure's records can wait.
+        chosen, _ = selection.resolve(_load(bare, selection).cluster, volumes)
+    names = {each.volume for each in chosen}
+    for change in changes:
+        if change.subject not in names:
+            note(f"zonefix: the repair of {change.subject} is unfinished; name it too, with --apply --replace")
+    return [change for change in changes if change.subject in names]
+
+
+def _finishing_flags(inputs: Inputs, scope: Scope, folder: Path) -> list[str]:
+    journal = ("--journal", str(folder.absolute()))
+    return ["--apply", *scope.flags_for_replacing, "--evict", *journal, *inputs.flags.cluster, *inputs.flags.inputs]
+
+
+def _exit_status(plans: Sequence[Plan]) -> int:
     if any(plan.status is Status.FAILED for plan in plans):
         return FAILED
     settled = (plan.action is Action.NONE or (plan.status is Status.DONE and not plan.unfinished) for plan in plans)
     return FINE if all(settled) else PROBLEMS
-
-
-def _print_text(plans: list[Plan], scope: Scope, *, applied: bool) -> None:
-    for plan in plans:
-        if plan.action is Action.NONE and not scope.named:
-            continue
-        verdict = "none" if plan.action is Action.NONE else f"{plan.action} ({plan.status})"
-        print(f"{styled(plan.name, 'bold')}  {styled(verdict, _COLOURS[plan.status])}")
-        if plan.before and plan.before != plan.after:
-            print(f"  before: {plain(plan.before)}\n  after:  {plain(plan.after)}")
-        elif plan.before:
-            print(f"  zones: {plain(plan.before)}")
-        print_advice("", plan.reason, indent=2, width=0)
-        print()
-    counts = Counter("with nothing to do" if plan.action is Action.NONE else plan.status for plan in plans)
-    summary = ", ".join(f"{count:,} {what}" for what, count in counts.items())
-    print(f"{counted(len(plans), 'volume')}: {summary}." if plans else "No volumes.")
-    if not applied and (actions := {plan.action for plan in plans if plan.status is Status.PLANNED}):
-        replacing = f"--apply --replace{'' if scope.named else ' --all'}"
-        print(f"Nothing was changed. To go ahead, run it with {replacing if Action.REPLACE in actions else '--apply'}.")

@@ -20,8 +20,8 @@ def tell(text: str) -> None:
 
 
 @contextmanager
-def deferring_interrupts() -> Iterator[Interrupts]:
-    interrupts = Interrupts()
+def deferring_interrupts(earlier: Interrupts | None = None) -> Iterator[Interrupts]:
+    interrupts = earlier or Interrupts()
 
     def defer(number: int, frame: object) -> None:
         if interrupts.received and number == signal.SIGINT:

@@ -54,6 +54,14 @@ class Journal(Generic[R]):
         self._entries: dict[str, Entry[R]] = {}
 
     def read(self) -> None:
+        self.load()
+        for subject, entry in self._entries.items():
+            if entry.cluster != self._cluster():
+                advice = "check the context, or name another --journal"
+                raise JournalError(f"{self.path(subject)} is from another cluster; {advice}")
+
+    def load(self) -> None:
+        """Without asking whether it is this cluster's. Only `read` makes it fit to act on."""
         try:
             paths = sorted(path for path in self._files.iterdir() if path.suffix == ".json")
         except FileNotFoundError:
@@ -62,8 +70,6 @@ class Journal(Generic[R]):
             raise JournalError(f"can't read the journal {self.folder}: {error.strerror}") from None
         for path in paths:
             entry = read_entry(read_text(str(path), MAX_ENTRY_BYTES), str(path), self._format)
-            if entry.cluster != self._cluster():
-                raise JournalError(f"{path} is from another cluster; check the context, or name another --journal")
             if path != self.path(entry.name):
                 raise JournalError(f"{path} holds {entry.name}, so it must be named {self.path(entry.name).name}")
             self._entries[entry.name] = entry
@@ -72,9 +78,7 @@ class Journal(Generic[R]):
     def locked(self) -> Iterator[None]:
         with ExitStack() as stack:
             try:
-                for folder in (self.folder, self._files):
-                    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-                    _sync_folder(folder.parent)
+                _make_folder(self.folder)
                 stack.enter_context(FileLock(self.folder / ".lock", timeout=0))
             except Timeout:
                 busy = f"another repair or migration is using the journal {self.folder}"
@@ -110,6 +114,8 @@ class Journal(Generic[R]):
         path = self.path(record.subject)
         draft = path.with_suffix(".draft")
         try:
+            if not self._files.exists():
+                _make_folder(self._files)
             with draft.open("w", encoding="ascii") as file:
                 json.dump(self._format.write(entry), file, indent=1)
                 file.flush()
@@ -119,6 +125,11 @@ class Journal(Generic[R]):
         except OSError as error:
             raise JournalError(f"can't write the journal {path}: {error.strerror}") from None
         self._entries[record.subject] = entry
+
+
+def _make_folder(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    _sync_folder(folder.parent)
 
 
 def _sync_folder(folder: Path) -> None:

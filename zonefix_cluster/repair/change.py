@@ -1,19 +1,15 @@
 """The record of one change to a volume, and the objects and patches that follow from it."""
 
-from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from zonefix_cluster.disks import disk_id
-from zonefix_cluster.repair.obstacles import POLICY
-from zonefix_cluster.repair.plan import Action, Plan, Planner, Status
-from zonefix_cluster.state import annotations_of, labels_of, name_of
+from zonefix_cluster.operations.requests import FIELD_MANAGER, RECLAIM_POLICY
+from zonefix_cluster.snapshot.disks import disk_id
+from zonefix_cluster.snapshot.objects import annotations_of, labels_of, name_of
 from zonefix_core import labels
 from zonefix_core.documents import Json
-from zonefix_core.selectors import volume_terms
 from zonefix_core.views import Term
 
-FIELD_MANAGER = "zonefix"
 _SERVER_SET = (
     "creationTimestamp",
     "deletionGracePeriodSeconds",
@@ -24,6 +20,13 @@ _SERVER_SET = (
     "selfLink",
     "uid",
 )
+
+
+class Action(StrEnum):
+    NONE = "none"
+    EDIT = "edit"
+    REPLACE = "replace"
+    MANUAL = "manual"
 
 
 class State(StrEnum):
@@ -59,35 +62,39 @@ def affinity(terms: list[Term]) -> Json | None:
 
 
 def edit_patch(change: Change) -> Json:
-    metadata = {"annotations": change.annotations, **({"labels": {labels.SKIP: "true"}} if change.undo else {})}
+    metadata: Json = {"annotations": change.annotations}
+    if change.undo:
+        metadata["labels"] = {labels.SKIP: "true"}  # Or the webhook would merge it again.
     return {"metadata": metadata, "spec": {"nodeAffinity": affinity(change.terms)}}
 
 
 def retaining(volume: Json, annotations: Json | None = None) -> Json:
     """A patch to Retain. It notes the old policy on the volume, so that a lost journal can't hide it."""
-    policy = volume["spec"].get(POLICY, "Retain")
+    policy = volume["spec"].get(RECLAIM_POLICY, "Retain")
     noted = {labels.RECLAIM_POLICY: policy} if policy != "Retain" else {}
-    return {"metadata": {"annotations": {**(annotations or {}), **noted}}, "spec": {POLICY: "Retain"}}
+    return {"metadata": {"annotations": {**(annotations or {}), **noted}}, "spec": {RECLAIM_POLICY: "Retain"}}
 
 
 def protecting(intruder: Json, change: Change) -> Json:
     """A patch for a volume that someone applied in the gap. It may say Delete, and let any claim take the disk."""
-    old, spec = change.latest["spec"], {POLICY: "Retain"}
-    if disk_id(intruder) == disk_id(change.latest) and "claimRef" in old and "claimRef" not in intruder["spec"]:
+    old, spec = change.latest["spec"], {RECLAIM_POLICY: "Retain"}
+    is_same_disk = disk_id(intruder).lower() == disk_id(change.latest).lower()
+    if is_same_disk and "claimRef" in old and "claimRef" not in intruder["spec"]:
         spec["claimRef"] = old["claimRef"]
     # The policy to come back to is the old volume's, not that of the manifest.
     policy = annotations_of(change.latest).get(labels.RECLAIM_POLICY)
     return {"metadata": {"annotations": {labels.RECLAIM_POLICY: policy}}, "spec": spec}
 
 
-def heir(change: Change, volumes: Iterable[Json]) -> str | None:
-    """A volume for the same disk that was made after ours was deleted."""
-    old = change.latest["metadata"]
-    since, disk = old.get("deletionTimestamp") or old.get("creationTimestamp", ""), disk_id(change.latest).lower()
-    later = (
-        each for each in volumes if each["metadata"]["creationTimestamp"] >= since and name_of(each) != old["name"]
-    )
-    return next((name_of(each) for each in later if disk_id(each).lower() == disk), None)
+def without_finalizers() -> Json:
+    return {"metadata": {"finalizers": None}, "spec": {RECLAIM_POLICY: "Retain"}}
+
+
+def retained_for_good(change: Change) -> Change:
+    """The same change, with no note of a reclaim policy to come back to."""
+    annotations = {key: text for key, text in annotations_of(change.latest).items() if key != labels.RECLAIM_POLICY}
+    metadata = {**change.latest["metadata"], "annotations": annotations}
+    return change._replace(latest={**change.latest, "metadata": metadata})
 
 
 def replacement(change: Change, *, as_it_was: bool = False) -> Json:
@@ -102,7 +109,7 @@ def replacement(change: Change, *, as_it_was: bool = False) -> Json:
     metadata["annotations"] = {key: value for key, value in annotations.items() if value is not None}
     if change.undo or as_it_was:
         metadata["labels"] = {**labels_of(old), labels.SKIP: "true"}  # Or the webhook would merge it again.
-    spec = {**old["spec"], POLICY: "Retain"}
+    spec = {**old["spec"], RECLAIM_POLICY: "Retain"}
     if not as_it_was:
         old_affinity = spec.pop("nodeAffinity", None) or {}
         if change.terms:
@@ -118,7 +125,7 @@ def releasing(volume: Json, change: Change, *, restore_policy: bool) -> Json:
     patch: Json = {"metadata": {"annotations": annotations, "labels": skip}}
     if restore_policy and (policy := annotations_of(volume).get(labels.RECLAIM_POLICY)):
         annotations[labels.RECLAIM_POLICY] = None
-        patch["spec"] = {POLICY: policy}
+        patch["spec"] = {RECLAIM_POLICY: policy}
     return patch
 
 
@@ -135,29 +142,6 @@ def original_managers(volume: Json, change: Change) -> list[Json] | None:
     known = set(map(identity, original))
     newcomers = [each for each in current if identity(each) not in known and each.get("manager") != FIELD_MANAGER]
     ours = [each for each in current if each.get("manager") == FIELD_MANAGER and each not in original]
-    return (original + newcomers or [{}]) if ours else None  # One empty entry is how the list is cleared.
-
-
-def plan_undo(planner: Planner, history: Sequence[Change], volume: Json) -> Plan:
-    """Only the affinity goes back. Whatever else has changed since, such as the size, stays."""
-    if run := _run_behind(history, volume):
-        original = run[0].original
-        annotations = {key: annotations_of(original).get(key) for each in run for key in each.annotations}
-        plan = planner.change(volume, volume_terms(original), "back to its affinity from before the repair")
-        return plan._replace(annotations=annotations)
-    made = [each for each in history if each.state is State.DONE]
-    if made and not made[-1].undo:
-        return Plan(name_of(volume), Action.MANUAL, Status.SKIPPED, "it has changed since, so there is no undoing")
-    return Plan(name_of(volume), Action.NONE, Status.SKIPPED, "the journal has no repair of it to undo")
-
-
-def _run_behind(history: Sequence[Change], volume: Json) -> list[Change]:
-    """The unbroken run of repairs, oldest first, that led to the volume as it is now."""
-    run: list[Change] = []
-    terms = volume_terms(volume)
-    for change in reversed([each for each in history if each.state is State.DONE]):
-        if change.undo or change.terms != terms or disk_id(change.original) != disk_id(volume):
-            break
-        run.insert(0, change)
-        terms = volume_terms(change.original)
-    return run
+    if not ours:
+        return None
+    return original + newcomers or [{}]  # One empty entry is how the list is cleared.

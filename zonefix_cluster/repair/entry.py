@@ -5,12 +5,11 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from zonefix_cluster import kinds
-from zonefix_cluster.disks import disk_id
 from zonefix_cluster.operations.records import Format, RecordError, Stored, validated
-from zonefix_cluster.repair.change import Change, State, affinity
-from zonefix_cluster.repair.plan import Action
-from zonefix_cluster.shapes import InputError
+from zonefix_cluster.repair.change import Action, Change, State, affinity
+from zonefix_cluster.snapshot import kinds
+from zonefix_cluster.snapshot.disks import disk_id
+from zonefix_cluster.snapshot.validation import InputError
 from zonefix_core.documents import Json
 from zonefix_core.views import VOLUME, UnreadableError
 

@@ -1,0 +1,64 @@
+"""Running the eviction that frees one replica's volumes for a repair, and brings the replica back."""
+
+from collections.abc import Sequence
+
+from zonefix_cli.operations.api import Api
+from zonefix_cli.operations.eviction import observe_eviction
+from zonefix_cli.operations.interrupts import Interrupts
+from zonefix_cli.operations.journal import Journal, new_record_id
+from zonefix_cli.operations.runner import Operation, Runner, StoppedError
+from zonefix_cluster.operations.eviction import Eviction, Stage, Surroundings
+from zonefix_cluster.repair.freeing import Freeing, is_before_release, next_freeing_step
+from zonefix_cluster.repair.plan import Plan
+
+
+def new_eviction(plans: Sequence[Plan], flags: Sequence[str]) -> Eviction:
+    volumes = [plan.name for plan in plans]
+    return Eviction(
+        run=new_record_id(),
+        finish=["repair", *volumes, *flags],
+        namespace=plans[0].namespace,
+        claims=[plan.claim for plan in plans],
+        volumes=volumes,
+    )
+
+
+class Evictor:
+    """Each method raises CommandError if it must stop short, and its text then begins with what is down."""
+
+    def __init__(self, api: Api, journal: Journal[Freeing], interrupts: Interrupts) -> None:
+        self._api, self._journal, self._interrupts = api, journal, interrupts
+
+    def free(self, eviction: Eviction) -> Eviction:
+        """It ends at FREE or, having given up and let the pods back, at OVER."""
+        self._journal.save(Freeing(eviction))
+        return self._run(eviction)
+
+    def bring_back(self, eviction: Eviction, *, is_cured: bool) -> Eviction:
+        if is_before_release(eviction):
+            eviction = eviction.releasing(is_cured=is_cured)
+        return self._run(eviction)
+
+    def _run(self, eviction: Eviction) -> Eviction:
+        operation = Operation(self._observe, next_freeing_step, self._journal.save, _held_down, _can_stop)
+        runner = Runner(self._api, operation, self._interrupts)
+        try:
+            runner.run(Freeing(eviction))
+        except StoppedError as error:
+            if error.absent:
+                raise
+            down = runner.record.eviction.what_is_down
+            raise StoppedError(str(error), down, interrupted=error.interrupted) from None
+        return runner.record.eviction
+
+    def _observe(self, freeing: Freeing) -> Surroundings:
+        return observe_eviction(self._api, freeing.eviction, interrupted=self._interrupts.received)
+
+
+def _can_stop(freeing: Freeing) -> bool:
+    """A repair takes seconds, so an interrupt lifts the hold first. It only cuts short the wait for Ready."""
+    return freeing.eviction.stage is Stage.RETURNING
+
+
+def _held_down(freeing: Freeing, _: Surroundings | None) -> str:
+    return "" if _can_stop(freeing) else freeing.eviction.what_is_down

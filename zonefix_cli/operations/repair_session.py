@@ -1,0 +1,228 @@
+"""One run of `repair` against a live cluster: finish what was cut short, plan, and apply one replica at a time."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from zonefix_cli.errors import CommandError
+from zonefix_cli.operations.api import Api
+from zonefix_cli.operations.interrupts import Interrupts, deferring_interrupts, tell
+from zonefix_cli.operations.journal import new_record_id
+from zonefix_cli.operations.repair_eviction import Evictor, new_eviction
+from zonefix_cli.operations.repair_journals import Journals
+from zonefix_cli.operations.repair_observer import Observer
+from zonefix_cli.operations.runner import Operation, Runner, StoppedError
+from zonefix_cluster.operations.eviction import Eviction, Stage
+from zonefix_cluster.operations.steps import Ending, Status
+from zonefix_cluster.repair.attempt import Attempt, absence
+from zonefix_cluster.repair.change import Action, Change, State
+from zonefix_cluster.repair.freeing import by_replica, is_before_release
+from zonefix_cluster.repair.next_step import next_step
+from zonefix_cluster.repair.plan import Plan, Scope, plan_for
+from zonefix_cluster.repair.planner import Planner
+from zonefix_cluster.repair.rights import rights_for
+from zonefix_cluster.repair.undo import plan_undo
+from zonefix_cluster.snapshot.kinds.volume import Volume
+from zonefix_cluster.snapshot.objects import annotations_of
+from zonefix_core import labels
+from zonefix_core.documents import Json
+from zonefix_core.selectors import volume_terms
+
+_FINISHED = "finished what an earlier run began"
+_AGAIN = "Run the same command again to finish"
+
+
+class Session:
+    def __init__(self, api: Api, journals: Journals, scope: Scope, flags: Sequence[str]) -> None:
+        """`flags` are those with which a later run would finish this one's work."""
+        self._api, self._journals, self._scope, self._flags = api, journals, scope, flags
+        self._journal = journals.changes
+        self.observer = Observer(api)
+        self._interrupts = Interrupts()
+        self._results: dict[str, Plan] = {}
+        self._numbers: dict[str, int] = {}  # Of the volumes that are to be changed, for progress.
+        self._failed = ""
+
+    def resume(self, changes: Sequence[Change]) -> None:
+        """Before anything else is read, since these volumes may be absent."""
+        attempts = {change.subject: self._resuming(change) for change in changes}
+        work = self._admit([_cut_short(change) for change in changes])
+        # Where a volume may be absent, trying can't make matters worse, and asking first could only delay it.
+        self._api.require_rights(rights_for([plan for plan in work if not absence(attempts[plan.name], None)]))
+        with deferring_interrupts(self._interrupts):
+            for plan in work:
+                self._carry_out(plan._replace(reason=_FINISHED), partial(self._run, attempts[plan.name]))
+
+    def plan(self, planner: Planner, name: str, volume: Volume | None) -> Plan:
+        resumed = self._results.get(name)
+        if change := self._journal.open_record(name):
+            before, after = planner.describe(volume_terms(change.original)), planner.describe(change.terms)
+            plan = (resumed or _cut_short(change))._replace(before=before, after=after, absent=volume is None)
+            if plan.absent and plan.status is not Status.FAILED:  # A failure has said so already.
+                return plan._replace(reason=f"the volume is ABSENT: {plan.reason}")
+            return plan
+        if resumed and resumed.status is not Status.DONE:
+            return resumed
+        if volume is None:
+            return Plan(name, Action.NONE, Status.SKIPPED, "it no longer exists")
+        history = self._journal.history(name)
+        plan = plan_undo(planner, history, volume) if self._scope.undo else planner.repair(volume, history)
+        # What was finished may have been a repair where this run is an undo, or only part of what is needed.
+        if plan.action is not Action.NONE:
+            return plan
+        if resumed:
+            return resumed._replace(before=plan.before, after=plan.after)
+        for eviction in self._journals.open_evictions():
+            if name in eviction.volumes:
+                reason = f"an eviction was cut short, and must be finished: {eviction.what_is_down or 'no pod is down'}"
+                return plan._replace(action=Action.REPLACE, status=Status.PLANNED, reason=reason)
+        return plan
+
+    def apply(self, plans: Sequence[Plan], volumes: dict[str, Volume]) -> list[Plan]:
+        """Carry out what is planned and permitted, up to the first failure."""
+        work = self._admit(plans)
+        unfinished = [each for each in self._journals.open_evictions() if self._results.keys() & set(each.volumes)]
+        work = [plan for plan in work if plan.terms is not None]
+        self._api.require_rights(rights_for(work))
+        with deferring_interrupts(self._interrupts):
+            for eviction in unfinished:  # First, so that no second replica goes down beside that one.
+                covered = [plan for plan in work if plan.name in eviction.volumes and is_before_release(eviction)]
+                work = [plan for plan in work if plan not in covered]
+                self._with_eviction(eviction, covered, volumes)
+            for batch in by_replica(work):
+                if any(plan.needs_freeing for plan in batch) and not self._why_stopped():
+                    self._evict_for(batch, volumes)
+                else:
+                    self._change_each(batch, volumes)
+        return [self._results[plan.name] for plan in plans]
+
+    def _admit(self, plans: Sequence[Plan]) -> list[Plan]:
+        """Those that are to be carried out."""
+        for plan in plans:
+            if plan.status is Status.PLANNED and plan.action is Action.REPLACE and not self._scope.replace:
+                plan = plan.ending(Status.SKIPPED, f"{plan.reason}. That needs --replace")
+            self._results[plan.name] = plan
+        work = [plan for plan in plans if self._results[plan.name].status is Status.PLANNED]
+        self._numbers = {plan.name: number for number, plan in enumerate(work, 1)}
+        return work
+
+    def _why_stopped(self) -> str:
+        if self._failed:
+            return f"{self._failed} failed"
+        return "the run was interrupted" if self._interrupts.received else ""
+
+    def _evict_for(self, plans: Sequence[Plan], volumes: dict[str, Volume]) -> None:
+        down = [each.what_is_down for each in self._journals.open_evictions() if each.what_is_down]
+        if not down:
+            self._with_eviction(new_eviction(plans, self._flags), plans, volumes)
+            return
+        for plan in plans:
+            self._end(plan, Ending(Status.SKIPPED, f"not tried, because {down[0]}; finish that repair first"))
+
+    def _with_eviction(self, eviction: Eviction, plans: Sequence[Plan], volumes: dict[str, Volume]) -> None:
+        evictor = Evictor(self._api, self._journals.evictions, self._interrupts)
+        rows = [name for name in eviction.volumes if name in self._results]
+        try:
+            if plans and not self._why_stopped():
+                tell(f"freeing claim {eviction.namespace}/{' and '.join(eviction.claims)}")
+                eviction = evictor.free(eviction)
+            if eviction.stage is not Stage.OVER:
+                self._change_each(plans, volumes)
+            # A pod would find no volume, or one that is being deleted.
+            if any(self._is_half_replaced(name) for name in eviction.volumes):
+                self._add_problem(rows, Status.FAILED, eviction.what_is_down)
+                return
+            is_cured = any(self._results[name].status is Status.DONE for name in rows)
+            eviction = evictor.bring_back(eviction, is_cured=is_cured)
+        except CommandError as error:
+            interrupted = isinstance(error, StoppedError) and error.interrupted
+            self._add_problem(rows, Status.SKIPPED if interrupted else Status.FAILED, f"{error}. {_AGAIN}")
+            return
+        if eviction.problem:
+            self._add_problem(rows, Status.SKIPPED if self._interrupts.received else Status.FAILED, eviction.problem)
+            return
+        for name in rows:
+            if self._results[name].action is Action.REPLACE and self._is_only_the_eviction_left(name):
+                self._end(self._results[name], Ending(Status.DONE, _FINISHED))
+
+    def _is_half_replaced(self, name: str) -> bool:
+        change = self._journal.open_record(name)
+        return change is not None and change.state is State.DELETING
+
+    def _is_only_the_eviction_left(self, name: str) -> bool:
+        plan = self._results[name]
+        return plan.terms is None and plan.status is not Status.FAILED and not self._journal.open_record(name)
+
+    def _add_problem(self, names: Sequence[str], status: Status, problem: str) -> None:
+        for name in names:
+            plan = self._results[name]
+            if plan.status is Status.DONE:
+                ending = Status.FAILED if status is Status.FAILED else Status.DONE
+                plan = plan.ending(ending, f"{problem}. The volume itself is repaired")._replace(unfinished=True)
+            elif plan.status is Status.FAILED:
+                plan = plan.ending(Status.FAILED, f"{plan.reason}. Also, {problem}")
+            else:
+                plan = plan.ending(status, problem)
+            self._results[name] = plan
+        if status is Status.FAILED:
+            self._failed = self._failed or names[0]
+        tell(f"zonefix: {problem}")
+
+    def _change_each(self, plans: Sequence[Plan], volumes: dict[str, Volume]) -> None:
+        for plan in plans:
+            self._carry_out(plan, partial(self._begin, plan, volumes[plan.name]))
+
+    def _carry_out(self, plan: Plan, run: Callable[[], Ending]) -> None:
+        if reason := self._why_stopped():
+            self._end(plan, Ending(Status.SKIPPED, f"not tried, because {reason}"))
+            return
+        tell(f"[{self._numbers[plan.name]}/{len(self._numbers)}] {plan.action} {plan.name}")
+        try:
+            ending = run()
+        except CommandError as error:
+            reason = str(error)
+            if self._journal.open_record(plan.name):
+                reason += f". {_AGAIN}; {self._journal.path(plan.name)} holds it"
+            ending = Ending(Status.FAILED, reason)
+        if ending.status is Status.FAILED:
+            self._failed = plan.name
+            tell(f"zonefix: {plan.name}: {ending.reason}")
+        self._end(plan, ending)
+
+    def _end(self, plan: Plan, ending: Ending) -> None:
+        self._results[plan.name] = plan.ending(*ending)
+
+    def _begin(self, plan: Plan, planned_on: Volume) -> Ending:
+        volume = self.observer.volume(plan.name)
+        if volume is None or _identity(volume) != _identity(planned_on):
+            return Ending(Status.SKIPPED, "it has changed since the plan was made; run the command again")
+        assert plan.terms is not None
+        change_id = new_record_id()
+        annotations = {labels.REPAIRED: change_id, **plan.annotations}
+        undo = self._scope.undo
+        change = Change(change_id, plan.action, undo, State.STARTED, plan.terms, annotations, volume, volume)
+        self._journal.save(change)
+        return self._run(Attempt(change))
+
+    def _resuming(self, change: Change) -> Attempt:
+        # There is no use in finishing it only to reverse it.
+        retreat = Ending(Status.DONE) if change.undo != self._scope.undo else None
+        return Attempt(change, resumed=True, retreat=retreat)
+
+    def _run(self, attempt: Attempt) -> Ending:
+        operation = Operation(
+            self.observer.observe,
+            next_step,
+            save=lambda each: self._journal.save(each.change),
+            absent=absence,
+            can_stop=lambda _: False,  # A volume takes seconds, and is best left with no mark of ours.
+        )
+        return Runner(self._api, operation, self._interrupts).run(attempt)
+
+
+def _cut_short(change: Change) -> Plan:
+    reason = f"{'an undo' if change.undo else 'a repair'} of it was cut short, and must be finished"
+    return plan_for(change.latest, change.action, Status.PLANNED, reason)
+
+
+def _identity(volume: Volume | Json) -> object:
+    return volume["metadata"]["uid"], volume_terms(volume), annotations_of(volume).get(labels.REPAIRING)

@@ -1,0 +1,93 @@
+"""A repair's plans and results, for people and as JSON."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from zonefix_cli.render.commands import Flags, command_text, print_remedy, remedy_text
+from zonefix_cli.render.terminal import counted, plain, styled
+from zonefix_cli.sources.inputs import Inputs
+from zonefix_cluster.findings import Remedy
+from zonefix_cluster.operations.steps import Status
+from zonefix_cluster.repair.by_hand import DISKS_OPTION
+from zonefix_cluster.repair.change import Action
+from zonefix_cluster.repair.plan import Plan
+from zonefix_cluster.repair.users import workload_using
+from zonefix_cluster.snapshot.cluster import Cluster
+from zonefix_cluster.snapshot.objects import Reference
+from zonefix_core.documents import Json
+
+_COLOURS = {Status.PLANNED: "blue", Status.DONE: "green", Status.SKIPPED: "yellow", Status.FAILED: "red"}
+
+
+def rows(plans: Sequence[Plan], cluster: Cluster, inputs: Inputs) -> list[Json]:
+    return [_row(plan, workload_using(cluster, plan.namespace, plan.claim), _flags(plan, inputs)) for plan in plans]
+
+
+def print_plans(plans: Sequence[Plan], cluster: Cluster, inputs: Inputs) -> None:
+    """By workload, and an absent volume's first."""
+    groups: dict[Reference | None, list[Plan]] = {}
+    for plan in sorted(plans, key=lambda plan: not plan.absent):
+        groups.setdefault(workload_using(cluster, plan.namespace, plan.claim), []).append(plan)
+    for workload, members in groups.items():
+        if workload:
+            print(styled(f"{workload.kind} {workload.namespace}/{workload.name}", "bold"))
+        for plan in members:
+            _print_plan(plan, _flags(plan, inputs), indent=2 if workload else 0)
+
+
+def print_summary(plans: Sequence[Plan], *, is_complete: bool) -> None:
+    idle = "with nothing to do" if is_complete else "with nothing to do as far as could be checked"
+    counts = Counter(idle if plan.action is Action.NONE else plan.status for plan in plans)
+    summary = ", ".join(f"{count:,} {what}" for what, count in counts.items())
+    print(f"{counted(len(plans), 'volume')}: {summary}." if plans else "No volumes.")
+
+
+def print_how_to_apply(plans: Sequence[Plan], *, has_targets: bool) -> None:
+    planned = [plan for plan in plans if plan.status is Status.PLANNED]
+    if not planned:
+        return
+    flags = ["--apply"]
+    if any(plan.action is Action.REPLACE for plan in planned):
+        flags += ["--replace"] if has_targets else ["--replace", "--all"]
+    if any(plan.needs_freeing for plan in planned):
+        flags.append("--evict")
+    print(f"Nothing was changed. To go ahead, run it with {' '.join(flags)}.")
+
+
+def _row(plan: Plan, workload: Reference | None, flags: Flags) -> Json:
+    return {
+        "name": plan.name,
+        "action": plan.action,
+        "status": plan.status,
+        "reason": remedy_text(Remedy.of(plan.reason, *plan.commands), flags),
+        "before": plan.before,
+        "after": plan.after,
+        "namespace": plan.namespace,
+        "claim": plan.claim,
+        "workload": {"kind": workload.kind, "name": workload.name} if workload else None,
+        "evicts": plan.evicts,
+        "commands": [command_text(each, flags) for each in plan.commands],
+    }
+
+
+def _print_plan(plan: Plan, flags: Flags, indent: int) -> None:
+    margin = " " * indent
+    verdict = "none" if plan.action is Action.NONE else f"{plan.action} ({plan.status})"
+    print(f"{margin}{styled(plan.name or '(no volume)', 'bold')}  {styled(verdict, _COLOURS[plan.status])}")
+    if plan.claim:
+        print(f"{margin}  claim:  {plain(plan.namespace)}/{plain(plan.claim)}")
+    if plan.before != plan.after:
+        print(f"{margin}  before: {plain(plan.before)}")
+        print(f"{margin}  after:  {plain(plan.after)}")
+    elif plan.before:
+        print(f"{margin}  zones:  {plain(plan.before)}")
+    print_remedy("", Remedy.of(plan.reason, *plan.commands), flags, indent=indent + 2, width=0)
+    print()
+
+
+def _flags(plan: Plan, inputs: Inputs) -> Flags:
+    """A command that fetches a new disk list must not be given the old one too."""
+    if any(DISKS_OPTION in command.arguments for command in plan.commands):
+        return replace(inputs, disks=None, azure=False).flags
+    return inputs.flags
