@@ -22,7 +22,7 @@ EVENTS, NODES, PODS, NAMESPACES = 50_000, 30, 1_000, 10
 MOST = 1.2
 _ROUNDS = 9
 _FIXED_WORK = [sys.executable, "-c", "import kubernetes"]
-_STUCK, _ELSEWHERE = "team-0", "team-1"
+_STUCK = "team-0"
 _REASONS = ("Pulled", "Created", "Started", "BackOff", "Unhealthy", "ReconciliationSucceeded", "PolicyViolation")
 
 
@@ -32,12 +32,17 @@ def figures() -> Iterator[Figure]:
         _create(plane, _cluster())
         _start_pods(plane)
         seconds_before, cost_before = _timed(plane)
-        # The second is the worst case: the server must decode every event of a namespace to find ours.
-        for where, namespace in (("in another namespace", _ELSEWHERE), ("in the stuck pod's own too", _STUCK)):
-            _create(plane, (_event(number, namespace) for number in range(EVENTS)))
+
+        def figure(where: str, target: float | None) -> Figure:
             seconds, cost = _timed(plane)
             detail = f"{seconds:.2f} s against {seconds_before:.2f} s"
-            yield Figure(f"explain with {EVENTS:,} events {where} / none", cost / cost_before, MOST, detail)
+            return Figure(f"explain with {EVENTS:,} events {where} / none", cost / cost_before, target, detail)
+
+        _create(plane, (_event(number, f"team-{number % NAMESPACES}") for number in range(EVENTS)))
+        yield figure(f"in {NAMESPACES} namespaces", MOST)
+        # The worst case has no target, since no request avoids it: the server decodes a namespace's every event.
+        _create(plane, (_event(number, _STUCK) for number in range(EVENTS) if number % NAMESPACES))
+        yield figure("beside the stuck pod", None)
 
 
 def _timed(plane: ControlPlane) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from typing import NamedTuple
 
-from zonefix_cli.sources.cluster.client import Client
+from zonefix_cli.sources.cluster.client import ApiError, Client, is_transient
 from zonefix_cli.sources.files.lists import objects_in
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.cluster import Cluster
@@ -25,6 +25,7 @@ _EVERYWHERE = ""
 _MOST_NAMESPACES = 40  # Past this, one scan of the cluster costs less than a request for each.
 _AT_ONCE = 4
 _SAMPLE_SIZE = 200
+_PAGE_SIZE = 5000  # Also how many the server fetches from etcd at a time, to find the few that match.
 _MOST_EXCLUDED = 40
 _USUAL_NOISE = ("Scheduled", "Pulling", "Pulled", "Created", "Started", "Killing", "BackOff", "Unhealthy")
 
@@ -43,9 +44,20 @@ class Events:
         self._turns = threading.Semaphore(_AT_ONCE)
         self._failure: BaseException | None = None
 
+    def start_early(self) -> None:
+        """Begin with the namespaces of Pending pods, so that their scans run while all the other pods are read."""
+        query: dict[str, str | int] = {"fieldSelector": "status.phase=Pending", "limit": _SAMPLE_SIZE}
+        pods = self._client.send("GET", "/api/v1/pods", query=query)
+        if is_transient(pods.status):  # It has had all its tries, and the list of all pods would fare no better.
+            raise ApiError(pods.status, pods.message, request="GET /api/v1/pods")
+        namespaces = {dig(pod, "metadata", "namespace") for _, pod in objects_in(pods.body)}
+        self._begin([_Scan(name) for name in sorted(each for each in namespaces if isinstance(each, str))])
+
     def start(self, cluster: Cluster) -> None:
         """Begin the scans that what has been read so far calls for."""
-        needed = _needed(cluster)
+        self._begin(_needed(cluster))
+
+    def _begin(self, needed: list[_Scan]) -> None:
         if len(needed) > _MOST_NAMESPACES:
             needed = [_Scan(_EVERYWHERE)]
         for scan in needed:
@@ -85,7 +97,7 @@ class Events:
                 return _known(iter(events))
             # A selector has no "or", so it can't name our reasons. It can exclude those that fill this namespace.
             selector = ",".join(f"reason!={reason}" for reason in _noise(events))
-        return self._client.collect(path, {"fieldSelector": selector}, _known)
+        return self._client.collect(path, {"fieldSelector": selector, "limit": str(_PAGE_SIZE)}, _known)
 
 
 def _known(events: Iterator[Json]) -> list[Json]:

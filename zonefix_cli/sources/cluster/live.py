@@ -33,6 +33,8 @@ class _Reading:
         self._outage = ""  # Why no more is asked of the server.
 
     def read(self, wanted: Sequence[Kind[Any]]) -> Cluster:
+        if kinds.EVENT in wanted:
+            self._events.start_early()
         # The optional kinds come last, so that a server which gives out midway has given what matters most.
         for kind in sorted((kind for kind in kinds.ALL if kind in wanted), key=lambda kind: kind.optional):
             self._read_kind(kind)
