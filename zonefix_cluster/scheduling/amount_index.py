@@ -24,6 +24,21 @@ class AmountIndex(NamedTuple):
             enough = enough & nodes if wanted >> place & 1 else enough | nodes
         return NodeSet(enough) | self.unlimited
 
+    def with_most(self, among: NodeSet) -> NodeSet:
+        """Those of some nodes that have the largest amount."""
+        if unlimited := among & self.unlimited:
+            return unlimited
+        best = among.bits
+        for nodes in reversed(self.digits):
+            best = best & nodes or best
+        return NodeSet(best)
+
+    def with_least(self, among: NodeSet) -> NodeSet:
+        best = (among - self.unlimited or among).bits
+        for nodes in reversed(self.digits):
+            best = best & ~nodes or best
+        return NodeSet(best)
+
     def changed(self, amounts: Mapping[int, int | None]) -> "AmountIndex":
         """With new amounts for the nodes at some positions. None is no limit."""
         by_amount: dict[int | None, int] = {}

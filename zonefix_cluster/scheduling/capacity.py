@@ -84,13 +84,21 @@ class Capacity:
         return None if limit is None else limit - sum(slot.driver == driver for slot in self.slots_in_use(position))
 
     def with_free(self, resource: str, wanted: int) -> NodeSet:
+        return self._free_index(resource).with_at_least(wanted)
+
+    def ranked_first(self, among: NodeSet, resource: str, *, fullest: bool = False) -> NodeSet:
+        """Those of some nodes that have the most left of a resource, or else the least."""
+        index = self._free_index(resource)
+        return index.with_least(among) if fullest else index.with_most(among)
+
+    def _free_index(self, resource: str) -> AmountIndex:
         def left(capacity: Capacity, position: int) -> int | None:
             allocatable = capacity.nodes.at(position).allocatable
             if allocatable is None:
                 return None
             return allocatable.get(resource, 0) - capacity._used_on(position).get(resource, 0)
 
-        return self._index(("resource", resource), left).with_at_least(wanted)
+        return self._index(("resource", resource), left)
 
     def with_free_slots(self, driver: str, wanted: int) -> NodeSet:
         index = self._index(("slots", driver), lambda capacity, position: capacity.free_slots(position, driver))

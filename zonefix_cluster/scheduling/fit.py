@@ -4,7 +4,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 from zonefix_cluster.scheduling.filters import FILTERS
+from zonefix_cluster.scheduling.filters.disk_slots import NoDiskSlot
 from zonefix_cluster.scheduling.filters.node_affinity import NotSelected
+from zonefix_cluster.scheduling.filters.resources import Insufficient
 from zonefix_cluster.scheduling.filters.status import PodInfo, Reason, Status
 from zonefix_cluster.scheduling.filters.taints import Cordoned, NotReady, Tainted
 from zonefix_cluster.scheduling.node_info import NodeInfo
@@ -20,6 +22,7 @@ R = TypeVar("R", bound=Reason)
 
 # What closes a node to a pod whatever its volumes, its requests and the other pods are.
 CLOSED = (NotSelected, NotReady, Cordoned, Tainted)
+ROOM = (Insufficient, NoDiskSlot)
 
 
 class Fit:

@@ -25,6 +25,7 @@ class Spread(Reason):
     counted: NodeSet  # The nodes whose domains, and whose pods, count.
     occupancy: Occupancy
     own: int  # 1 if the pod matches its own selector.
+    selector: PodSelector
 
     @property
     def key(self) -> str:
@@ -89,4 +90,5 @@ def _counted(constraint: SpreadConstraint, info: PodInfo, state: State, counted:
     # Unlike elsewhere, a selector with nothing in it counts no pod.
     selector = PodSelector(labels if labels and any(labels.values()) else None, (namespace_of(info.pod),))
     occupancy = state.bindings.occupancy([selector], with_terminating=False)
-    return Spread(constraint, state.nodes, counted, occupancy, int(label_selector_matches(labels, labels_of(info.pod))))
+    own = int(label_selector_matches(labels, labels_of(info.pod)))
+    return Spread(constraint, state.nodes, counted, occupancy, own, selector)

@@ -26,18 +26,20 @@ class ClaimNotUsable(Reason):
 
 
 @dataclass(frozen=True)
-class VolumeAffinity(Reason):
+class VolumeReason(Reason):
     volume: PodVolume
 
+
+@dataclass(frozen=True)
+class VolumeAffinity(VolumeReason):
     def about(self, node: NodeInfo) -> str:
         return f"doesn't match the affinity of {self.volume}"
 
 
 @dataclass(frozen=True)
-class DiskElsewhere(Reason):
+class DiskElsewhere(VolumeReason):
     """By Azure's record, the disk can't attach in the node's zone."""
 
-    volume: PodVolume
     disk: Disk
     scheduler_knows = False
 
@@ -46,10 +48,9 @@ class DiskElsewhere(Reason):
 
 
 @dataclass(frozen=True)
-class DiskInUse(Reason):
+class DiskInUse(VolumeReason):
     """A disk attaches to one node at a time, and another pod has it."""
 
-    volume: PodVolume
     user: Pod
     scheduler_knows = False
 
@@ -58,10 +59,9 @@ class DiskInUse(Reason):
 
 
 @dataclass(frozen=True)
-class ClaimInUse(Reason):
+class ClaimInUse(VolumeReason):
     """The claim is ReadWriteOncePod, and another pod has it."""
 
-    volume: PodVolume
     user: Pod
 
     def about(self, node: NodeInfo) -> str:

@@ -1,0 +1,12 @@
+"""What would happen to each workload: if a zone failed (`drill`), or if pools and objects changed (`what_if`).
+
+A scenario changes a fork of the state, which displaces some replicas. `simulator` then gives each a `Move`:
+
+1. `placement` places them once, higher priority first, using up room and asking the autoscalers for nodes.
+2. The real scheduler may take them in another order, and pick other nodes. So a replica is called stuck only if it
+   is stuck even when its workload goes first, and is promised a place only if `crowding` and `peers` prove that the
+   others can't take them all. Any other has a `Doubt`, as does whatever `preemption` could touch.
+
+`fates` adds the moves up into a row for each workload, with `quorums` saying how many replicas are enough. Reasons
+stay typed until a row's `reason` is read, and `advice` is worked out only when its `remedy` is.
+"""

@@ -1,0 +1,70 @@
+"""The steps that would settle a doubt, or close a gap in service."""
+
+from collections.abc import Iterator
+
+from zonefix_cluster.findings import Step, kubectl
+from zonefix_cluster.remedies import volumes
+from zonefix_cluster.remedies.pod_specs import as_argument, edit_step
+from zonefix_cluster.scheduling.autoscalers.cluster_autoscaler import Undescribed, ZonesUnknown
+from zonefix_cluster.simulate import doubts
+from zonefix_cluster.simulate.fates import Fate
+from zonefix_cluster.simulate.quorums import MIN_AVAILABLE, Service
+from zonefix_cluster.simulate.sentences import depends_on_need
+
+_ADVICE: dict[type[doubts.Doubt], str] = {
+    doubts.NeedsUnseen: "run it again on a zonefix snapshot, which has every kind that it needs",
+    doubts.OnUnseenNodes: "run it again on a zonefix snapshot, which has every node",
+    doubts.NodePoolsUnseen: "run it again on a zonefix snapshot, which has the NodePools",
+    doubts.DiskZoneUnknown: "run it again with --disks or --azure, so that it can tell where the disk is",
+    doubts.ShareMayBeInZone: "keep its files on a Premium_ZRS or Standard_ZRS share",
+    doubts.OnNonZonalNodes: "run it on nodes that are in a zone",
+    doubts.RestartsNonZonal: "add a pool that suits it in another zone",
+    doubts.OtherCloudMayScale: "check that a node group which suits it can grow where it is needed",
+    doubts.NodeMayCome: "give each zone an autoscaled pool of its own, so that a node comes where it is needed",
+    doubts.NewNodeZoneUnknown: "give each zone a pool of its own, or copy its disks to ZRS with zonefix migrate",
+    doubts.OrderDecides: "add nodes or let the pools grow, or give the workloads that matter most a higher priority",
+    doubts.OrderAmongPeers: "add nodes, or make its affinity or spread preferred",
+    doubts.MayPreempt: "add nodes or let the pools grow, so that no pod has to be preempted",
+    doubts.MayBePreempted: "add nodes or let the pools grow, so that no pod has to be preempted",
+    doubts.MayReturnToDeadNode: "let it tolerate only the taints that it needs",
+    doubts.MayNotAttach: "keep it to the nodes where its disk can attach; zonefix explain says how once it is stuck",
+    doubts.OtherScheduler: "test it by draining its nodes",
+}
+
+
+def steps_for_doubt(fate: Fate, doubt: doubts.Doubt) -> Iterator[Step]:
+    state = fate.aftermath.start
+    match doubt:
+        case doubts.NodeMayCome() if isinstance(doubt.scale_up.obstacle, ZonesUnknown | Undescribed):
+            yield Step(f"run it again with --aks or --azure, so that it can tell the zones of {doubt.scale_up.pool}")
+        case doubts.MayNotAttach() if step := volumes.repair_step(doubt.volume, state, f"correct {doubt.volume}"):
+            yield step
+        case doubts.NewNodeZoneUnknown() if doubt.volume and (step := volumes.migrate_step(doubt.volume, state)):
+            yield step
+        case _:
+            yield Step(_ADVICE[type(doubt)])
+
+
+def steps_for_service(fate: Fate) -> Iterator[Step]:
+    """For a workload of which no replica is stuck."""
+    if fate.service is Service.SURVIVES:
+        return
+    quorum, group = fate.worst.quorum, fate.worst.quorum.group
+    if fate.service is Service.UNKNOWN:
+        if depends_on_need(fate.worst):
+            advice = f"say how many replicas it needs, with the annotation {MIN_AVAILABLE}: a number, or majority"
+            yield Step(advice)
+    elif not all(each.runs or each in fate.aftermath.moves for each in fate.members) or fate.service is Service.DOWN:
+        advice = "find out why some of its replicas don't run now"
+        yield Step(advice, (kubectl("describe", as_argument(fate.workload), namespace=group.namespace),))
+    elif any(each.is_pending for each in fate.members):
+        return  # It is new, and can't have served before it starts.
+    elif quorum.size <= quorum.enough.most:
+        yield Step("run more replicas, in different zones, if it must serve while a pod restarts")
+    elif not fate.aftermath.in_outage:
+        yield Step("give it a disruption budget and spread it over nodes, so that a drain leaves enough running")
+    elif fate.workload.namespace == "kube-system":
+        yield Step("give its pool nodes in several zones, and delete one of its pods so that it restarts in another")
+    else:
+        change = "spread the replicas over the zones, so that no zone has too many"
+        yield edit_step(fate.members[0].pod, fate.aftermath.start, change)

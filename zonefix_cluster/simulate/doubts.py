@@ -1,0 +1,159 @@
+"""Why what the simulator found for a replica may not hold. Each text says what would settle it, if anything would."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from zonefix_cluster.scheduling.autoscalers.interface import ScaleUp
+from zonefix_cluster.snapshot.objects import Reference
+from zonefix_cluster.snapshot.pod_volumes import PodVolume, Unseen
+
+
+def replicas_that(count: int, singular: str, plural: str) -> str:
+    return f"1 replica {singular}" if count == 1 else f"{count:,} replicas {plural}"
+
+
+class Doubt:
+    # True where the replica has a place, and the doubt is about what the input can't show. It counts as `surviving`.
+    is_counted: ClassVar[bool] = False
+
+    def __str__(self) -> str:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class NeedsUnseen(Doubt):
+    unseen: Unseen
+    is_counted = True
+
+    def __str__(self) -> str:
+        return str(self.unseen)
+
+
+@dataclass(frozen=True)
+class DiskZoneUnknown(Doubt):
+    volume: PodVolume
+    in_outage: bool
+    is_counted = True
+
+    def __str__(self) -> str:
+        risk = "be in this zone" if self.in_outage else "not attach where it lands"
+        return f"{self.volume} names no zone, so its disk may {risk}; --disks would tell"
+
+
+@dataclass(frozen=True)
+class ShareMayBeInZone(Doubt):
+    volume: PodVolume
+    sku: str  # Empty if nothing says.
+    is_counted = True
+
+    def __str__(self) -> str:
+        if self.sku:
+            return f"{self.volume} is a {self.sku} file share, which may be in this zone; Azure doesn't say where"
+        return f"{self.volume} is a file share that may be LRS, and in this zone; its storage account's SKU would tell"
+
+
+@dataclass(frozen=True)
+class OnNonZonalNodes(Doubt):
+    count: int
+    is_counted = True
+
+    def __str__(self) -> str:
+        return f"{replicas_that(self.count, 'is', 'are')} on non-zonal nodes, which may physically be in this zone"
+
+
+class RestartsNonZonal(Doubt):
+    is_counted = True
+
+    def __str__(self) -> str:
+        return "it can restart only on a non-zonal node, which may physically be in this zone"
+
+
+@dataclass(frozen=True)
+class OnUnseenNodes(Doubt):
+    count: int
+    is_counted = True
+
+    def __str__(self) -> str:
+        return f"{replicas_that(self.count, 'is', 'are')} on nodes that the input lacks"
+
+
+@dataclass(frozen=True)
+class NodePoolsUnseen(Doubt):
+    why: str
+
+    def __str__(self) -> str:
+        return f"no other node suits it, and {self.why}"
+
+
+@dataclass(frozen=True)
+class OtherCloudMayScale(Doubt):
+    cloud: str
+
+    def __str__(self) -> str:
+        return f"it needs a new node, and zonefix can't tell what the autoscaler does on {self.cloud}"
+
+
+@dataclass(frozen=True)
+class NodeMayCome(Doubt):
+    scale_up: ScaleUp
+
+    def __str__(self) -> str:
+        return f"it needs a new node, and {self.scale_up.pool} {self.scale_up.obstacle}"
+
+
+@dataclass(frozen=True)
+class NewNodeZoneUnknown(Doubt):
+    pool: str
+    is_surge: bool
+    volume: PodVolume | None = None  # One that keeps the replica in a zone.
+
+    def __str__(self) -> str:
+        node = "the surge node" if self.is_surge else "a new node"
+        return f"it depends on the zone that Azure picks for {node} of pool {self.pool}"
+
+
+class OrderDecides(Doubt):
+    """It competes with other displaced replicas."""
+
+    def __str__(self) -> str:
+        return "there may not be room for all that move, so the order of placement decides"
+
+
+class OrderAmongPeers(OrderDecides):
+    def __str__(self) -> str:
+        return "its affinity or spread involves other pods that move, so the order of placement decides"
+
+
+class MayPreempt(Doubt):
+    def __str__(self) -> str:
+        return "it fits only if the scheduler preempts pods of lower priority"
+
+
+@dataclass(frozen=True)
+class MayBePreempted(Doubt):
+    by: Reference
+
+    def __str__(self) -> str:
+        return f"it may be preempted to make room for {self.by.namespace}/{self.by.kind.lower()}/{self.by.name}"
+
+
+class MayReturnToDeadNode(Doubt):
+    def __str__(self) -> str:
+        return "it tolerates the dead nodes' taints, so the scheduler may put it back on one"
+
+
+@dataclass(frozen=True)
+class MayNotAttach(Doubt):
+    volume: PodVolume
+
+    def __str__(self) -> str:
+        return f"the scheduler may pick a node to which the disk of {self.volume} can't attach"
+
+
+@dataclass(frozen=True)
+class OtherScheduler(Doubt):
+    name: str
+    is_counted = True
+
+    def __str__(self) -> str:
+        return f"it is placed by the scheduler {self.name}, whose rules zonefix doesn't know"

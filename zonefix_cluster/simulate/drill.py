@@ -1,0 +1,98 @@
+"""What happens to each workload when a zone fails."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from zonefix_cluster.scheduling.amounts import Amounts, summed
+from zonefix_cluster.scheduling.changes import FailZone, after
+from zonefix_cluster.scheduling.fit import ROOM
+from zonefix_cluster.scheduling.node_set import NodeSet
+from zonefix_cluster.scheduling.state import State
+from zonefix_cluster.simulate.doubts import Doubt, OrderDecides, ShareMayBeInZone
+from zonefix_cluster.simulate.fates import Aftermath, Fate, worst_first
+from zonefix_cluster.simulate.reasons import NoRoom
+from zonefix_cluster.simulate.replicas import Census, Replica, one_zone_share_sku
+from zonefix_cluster.simulate.simulator import Simulation
+from zonefix_cluster.snapshot import kinds
+from zonefix_cluster.snapshot.geography import NON_ZONAL
+
+
+class Room(NamedTuple):
+    requested: Amounts  # By the replicas that move, or that would if there were room.
+    free: Amounts  # On the surviving nodes that any of them may use.
+    new_nodes: int  # How many the autoscalers add.
+
+
+class Drill(NamedTuple):
+    zone: str
+    nodes: int  # How many fail.
+    fates: list[Fate]  # Worst first.
+    room: Room
+
+
+# A live read leaves out what only other commands need.
+KINDS_READ = (
+    kinds.POD,
+    *kinds.CONTROLLERS,
+    kinds.CLAIM,
+    kinds.VOLUME,
+    kinds.STORAGE_CLASS,
+    kinds.ATTACHMENT,
+    kinds.NODE,
+    kinds.CSI_NODE,
+    kinds.NAMESPACE,
+    kinds.NODE_POOL,
+    kinds.DEFINITION,
+    kinds.AUTOSCALER_STATUS,
+)
+
+
+def zones_with_nodes(state: State) -> list[str]:
+    return sorted(state.nodes.zones_of(state.nodes.existing) - {NON_ZONAL})
+
+
+def drill_all(state: State) -> list[Drill]:
+    """One for each zone that has a node. It is empty, which is no all-clear, if every node is non-zonal."""
+    census = Census(state)
+    shares = _shares(census)
+    return [_drill(census, zone, shares) for zone in zones_with_nodes(state)]
+
+
+def drill(state: State, zone: str) -> Drill:
+    census = Census(state)
+    return _drill(census, zone, _shares(census))
+
+
+def left_out(fates: Iterable[Fate]) -> int:
+    """How many replicas found no place even in a favourable order, although another order would leave out others."""
+    return sum(bool(move.stuck) and isinstance(move.doubt, OrderDecides) for fate in fates for move in fate.moves)
+
+
+def _drill(census: Census, zone: str, shares: dict[Replica, Doubt]) -> Drill:
+    start = after(census.state, [FailZone(zone)])
+    simulation = Simulation(census, start, [each for each in census.replicas if each.node and each.node.zone == zone])
+    aftermath = Aftermath(census, start, simulation.moves, shares | simulation.threats)
+    fates = worst_first([Fate(each, aftermath) for each in census.workloads])
+    return Drill(zone, len(start.nodes.failed & start.nodes.existing), fates, _room(simulation))
+
+
+def _shares(census: Census) -> dict[Replica, Doubt]:
+    """Nothing shows which zone an LRS share is in, so any outage may stop every replica that mounts it."""
+    return {
+        replica: ShareMayBeInZone(volume, sku)
+        for replica in census.replicas
+        for volume in replica.volumes.found
+        if (sku := one_zone_share_sku(volume, census.state)) is not None
+    }
+
+
+def _room(simulation: Simulation) -> Room:
+    start = simulation.start
+    requested, usable = [], []
+    for batch in simulation.batches:
+        if count := sum(each.node is not None or isinstance(each.stuck, NoRoom) for each in batch.moves):
+            requested.append({name: amount * count for name, amount in batch.first.info.requests.items()})
+            usable.append(batch.first.ignoring(*ROOM) & start.nodes.existing or batch.reach)
+    left = (start.capacity.free(position) or {} for position in NodeSet.union(usable))
+    free = summed({name: max(amount, 0) for name, amount in each.items()} for each in left)
+    return Room(summed(requested), free, len(simulation.end.nodes.existing - start.nodes.existing))

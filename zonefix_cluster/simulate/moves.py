@@ -1,0 +1,118 @@
+"""What becomes of one displaced replica, and the batches of those that are alike."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from zonefix_cluster.scheduling.amounts import Amounts
+from zonefix_cluster.scheduling.filters.pod_affinity import AntiAffinity, PodAffinity
+from zonefix_cluster.scheduling.filters.spread import Spread
+from zonefix_cluster.scheduling.filters.volumes import DiskElsewhere, DiskInUse
+from zonefix_cluster.scheduling.fit import Fit
+from zonefix_cluster.scheduling.node_info import NodeInfo
+from zonefix_cluster.scheduling.node_set import NodeSet
+from zonefix_cluster.scheduling.state import State
+from zonefix_cluster.simulate.doubts import Doubt
+from zonefix_cluster.simulate.reasons import Stuck
+from zonefix_cluster.simulate.replicas import Replica
+from zonefix_cluster.snapshot.objects import name_of
+
+AMONG_PODS = (Spread, AntiAffinity, PodAffinity)
+
+
+@dataclass(eq=False, slots=True)
+class Move:
+    """It has a `node` or is `stuck`, unless it never left. With a `doubt`, the opposite may happen."""
+
+    replica: Replica
+    node: NodeInfo | None = None
+    stuck: Stuck | None = None
+    doubt: Doubt | None = None
+    needs_new_node: bool = False
+    fit: Fit | None = None  # Only if it is stuck: where it fits once all the others have moved.
+
+    @property
+    def is_surely_stuck(self) -> bool:
+        return self.stuck is not None and self.doubt is None
+
+
+class Batch:
+    """Replicas of one group that ask for the same. Which of them gets a place doesn't matter, only how many do."""
+
+    def __init__(self, first: Fit, moves: list[Move]) -> None:
+        self.first = first  # Before any replica is placed.
+        self.moves = moves
+        self.replica = moves[0].replica
+        # No order of placement gets it onto any other node that is there already.
+        self.reach: NodeSet = first.ignoring(*AMONG_PODS, DiskElsewhere, DiskInUse) & first.state.nodes.existing
+
+    @cached_property
+    def demand(self) -> Amounts:
+        return demand_of(self.first)
+
+    @property
+    def placed(self) -> list[Move]:
+        return [each for each in self.moves if each.node]
+
+    @property
+    def unplaced(self) -> list[Move]:
+        return [each for each in self.moves if not each.node]
+
+    @property
+    def contenders(self) -> int:
+        """How many may take a place."""
+        return sum(not each.is_surely_stuck for each in self.moves)
+
+
+SLOTS = "slots of "  # Before a driver's name, it makes the name of a resource.
+
+
+def demand_of(fit: Fit) -> Amounts:
+    """A pod's requests, with the volumes that it attaches as one more resource."""
+    demand = {name: amount for name, amount in fit.info.requests.items() if amount > 0}
+    for volume in fit.info.volumes.found:
+        demand[SLOTS + volume.driver] = demand.get(SLOTS + volume.driver, 0) + 1
+    return demand
+
+
+def batches_of(moves: list[Move], state: State) -> list[Batch]:
+    """The replicas of each workload must be next to each other."""
+    batches: list[Batch] = []
+    of_group: list[Batch] = []
+    for move in moves:
+        replica = move.replica
+        if of_group and of_group[0].replica.group is not replica.group:
+            of_group = []
+        alike = [each for each in of_group[-8:] if _has_same_spec(each.replica, replica)]
+        batch = next((each for each in alike if _volume_shapes(each.replica) == _volume_shapes(replica)), None)
+        if batch is None:
+            new = Batch(Fit(replica.pod, state, replica.volumes), [move])
+            batch = next((each for each in alike if _has_same_choice(each, new)), None)
+            if batch is None:
+                batches.append(new)
+                of_group.append(new)
+                continue
+        batch.moves.append(move)
+    return batches
+
+
+def _has_same_spec(one: Replica, other: Replica) -> bool:
+    spec, theirs = one.pod["spec"], other.pod["spec"]
+    if {**spec, "nodeName": "", "volumes": []} != {**theirs, "nodeName": "", "volumes": []}:
+        return False
+    return one.quorum is other.quorum and _shared_labels(one) == _shared_labels(other)
+
+
+def _shared_labels(replica: Replica) -> dict[str, str]:
+    """Less those that only name or number the pod."""
+    labels, name = replica.pod["metadata"].get("labels", {}), name_of(replica.pod)
+    return {key: value for key, value in labels.items() if value != name and key != "apps.kubernetes.io/pod-index"}
+
+
+def _volume_shapes(replica: Replica) -> list[object]:
+    return [
+        (each.zone_terms, each.driver, each.disk and (each.disk.sku, each.disk.zone)) for each in replica.volumes.found
+    ]
+
+
+def _has_same_choice(one: Batch, other: Batch) -> bool:
+    return (one.demand, one.first.ignoring(*AMONG_PODS)) == (other.demand, other.first.ignoring(*AMONG_PODS))

@@ -1,0 +1,47 @@
+"""Which displaced replicas matter to each other through a spread, an affinity or an anti-affinity."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from zonefix_cluster.scheduling.bindings import Bindings
+from zonefix_cluster.scheduling.filters.spread import Spread
+from zonefix_cluster.scheduling.occupancy import Occupancy
+from zonefix_cluster.scheduling.pod_query import affinity_terms, anti_affinity_terms, term_selector
+from zonefix_cluster.scheduling.state import State
+from zonefix_cluster.simulate.moves import Batch
+
+
+class Link(NamedTuple):
+    """A constraint on a batch, and the batches that it is about, which may include that one."""
+
+    key: str
+    batches: list[Batch]
+
+
+class Peers:
+    def __init__(self, batches: list[Batch], state: State) -> None:
+        self._batches = batches
+        # Each batch is filed as if it were alone on a node, so that the nodes in an answer are batches.
+        self._index = Bindings(state.cluster)
+        for position, batch in enumerate(batches):
+            self._index.add(batch.replica.pod, position)
+
+    def repelling(self, batch: Batch) -> Iterator[Link]:
+        pod = batch.replica.pod
+        for term in anti_affinity_terms(pod):
+            yield self._link(term["topologyKey"], self._index.occupancy([term_selector(term, pod)]))
+        for theirs, occupancy in self._index.repelling(pod):
+            yield self._link(theirs.topology_key, occupancy)
+
+    def spreading(self, batch: Batch) -> Iterator[Link]:
+        for spread, _ in batch.first.constraints(Spread):
+            yield self._link(spread.key, self._index.occupancy([spread.selector]))
+
+    def leading(self, batch: Batch) -> Iterator[Link]:
+        """Those that it must run with."""
+        pod = batch.replica.pod
+        for term in affinity_terms(pod):
+            yield self._link(term["topologyKey"], self._index.occupancy([term_selector(term, pod)]))
+
+    def _link(self, key: str, occupancy: Occupancy) -> Link:
+        return Link(key, [self._batches[position] for position in occupancy.with_at_least(1)])

@@ -1,0 +1,37 @@
+"""Which replicas could get a place by preempting others, and which those others could be."""
+
+from zonefix_cluster.scheduling.fit import Fit
+from zonefix_cluster.scheduling.node_set import NO_NODES, NodeSet
+from zonefix_cluster.scheduling.state import State
+from zonefix_cluster.simulate.replicas import Census, Replica
+
+
+class Preemption:
+    """Which node and which victims the scheduler picks isn't predicted, so every possible one is named."""
+
+    def __init__(self, census: Census, state: State) -> None:
+        """The state must be the one after all the replicas have moved."""
+        self._census, self._state = census, state
+        self._emptied: dict[int, State] = {}
+        self._searched: dict[int, NodeSet] = {}
+
+    def nodes_for(self, replica: Replica) -> NodeSet:
+        """Where it would fit if the pods of lower priority were gone."""
+        priority = replica.priority
+        if priority <= self._census.lowest_priority or replica.pod["spec"].get("preemptionPolicy") == "Never":
+            return NO_NODES
+        if priority not in self._emptied:
+            self._emptied[priority] = self._state.fork()
+            for each in self._census.replicas:
+                if each.priority < priority:
+                    self._emptied[priority].evict(each.pod)
+        state = self._emptied[priority].fork()
+        state.evict(replica.pod)
+        return Fit(replica.pod, state, replica.volumes).nodes
+
+    def victims(self, replica: Replica, nodes: NodeSet) -> list[Replica]:
+        """Those on the nodes, less any that were named already for the same priority."""
+        searched = self._searched.get(replica.priority, NO_NODES)
+        self._searched[replica.priority] = searched | nodes
+        pods = (pod for node in self._state.nodes.each(nodes - searched) for pod in self._state.pods_on(node))
+        return [each for pod in pods if (each := self._census.of(pod)) and each.priority < replica.priority]

@@ -1,0 +1,121 @@
+"""Which replicas serve together, and how many of them are enough."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from zonefix_cluster.simulate.software import Need, Software, software_of
+from zonefix_cluster.snapshot.cluster import Cluster
+from zonefix_cluster.snapshot.kinds.pod import Pod
+from zonefix_cluster.snapshot.objects import Reference, annotations_of, labels_of
+from zonefix_cluster.snapshot.workloads import Group, controller_of, owners_of
+from zonefix_core.selectors import as_integer
+
+MIN_AVAILABLE = "zonefix/min-available"
+
+_STATELESS = ("ReplicaSet", "Deployment", "ReplicationController", "Job", "CronJob")
+
+
+class Service(StrEnum):
+    """Worst first."""
+
+    DOWN = "down"
+    INTERRUPTED = "interrupted"
+    UNKNOWN = "unknown"
+    SURVIVES = "survives"
+
+
+class Range(NamedTuple):
+    least: int
+    most: int
+
+
+@dataclass(eq=False)
+class Quorum:
+    group: Reference  # The first that has a member.
+    software: Software
+    annotation: str | None  # It overrides what the software needs.
+    size: int = 0
+
+    @property
+    def majority(self) -> int:
+        return self.size // 2 + 1
+
+    @property
+    def stated(self) -> int | None:
+        """What the annotation asks for. None if there is none, or none that can be read."""
+        text = (self.annotation or "").strip().lower()
+        number = self.majority if text == "majority" else as_integer(text)
+        return number if number is not None and number >= 0 else None
+
+    @property
+    def enough(self) -> Range:
+        if (stated := self.stated) is not None:
+            return Range(stated, stated)
+        if self.annotation is not None:
+            return Range(1, self.size)
+        if self.software.need is Need.ONE:
+            return Range(1, 1)
+        return Range(self.majority if self.software.need is Need.MAJORITY else 1, self.majority)
+
+    @property
+    def may_vote(self) -> bool:
+        """False if it is known to need no majority."""
+        if self.stated is not None:
+            return self.size > 1 and as_integer((self.annotation or "").strip()) is None
+        return self.size > 1 and self.software.need in (Need.MAJORITY, Need.UNKNOWN)
+
+
+def service_of(enough: Range, never_stop: Range, in_the_end: Range) -> Service:
+    if never_stop.least >= enough.most:
+        return Service.SURVIVES
+    if in_the_end.most < enough.least:
+        return Service.DOWN
+    if never_stop.most < enough.least and in_the_end.least >= enough.most:
+        return Service.INTERRUPTED
+    return Service.UNKNOWN
+
+
+class Quorums:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._found: dict[object, Quorum] = {}
+
+    def join(self, workload: Reference, group: Group, pods: list[Pod]) -> list[Quorum]:
+        """The quorum of each of a group's pods."""
+        annotation = _annotation(group, pods)
+        if _is_stateful(pods[0]):
+            owner_kinds = [each.kind for each in owners_of(self._cluster, pods[0])]
+            found = [software_of(labels_of(pod), owner_kinds) or Software(Need.UNKNOWN) for pod in pods]
+            quorums = [self._of(workload, group, *pair, annotation) for pair in zip(pods, found, strict=True)]
+        else:
+            quorums = [Quorum(group.reference, Software(Need.ONE), annotation)] * len(pods)
+        for quorum in quorums:
+            quorum.size += 1
+        # A member that is missing just now is still one of those of which a majority must agree.
+        wanted = group.controller.get("spec", {}).get("replicas", 0) if group.controller else 0
+        quorums[0].size += max(wanted - len(pods), 0)
+        return quorums
+
+    def _of(self, workload: Reference, group: Group, pod: Pod, software: Software, annotation: str | None) -> Quorum:
+        members: object = group.reference
+        if software.cluster_key and annotation is None:
+            members = workload.namespace, labels_of(pod).get(software.cluster_key) or workload
+        if (members, software) not in self._found:
+            self._found[members, software] = Quorum(group.reference, software, annotation)
+        return self._found[members, software]
+
+
+def _annotation(group: Group, pods: list[Pod]) -> str | None:
+    for each in (group.controller, *pods):
+        if each and "annotations" in each["metadata"] and MIN_AVAILABLE in annotations_of(each):
+            return annotations_of(each)[MIN_AVAILABLE]
+    return None
+
+
+def _is_stateful(pod: Pod) -> bool:
+    """A StatefulSet's pod, or one with a claim that an operator makes itself."""
+    owner = controller_of(pod)
+    if owner is None or owner.kind in _STATELESS:
+        return False
+    return owner.kind in ("StatefulSet", "StrimziPodSet") or bool(pod["spec"].get("volumes"))

@@ -1,0 +1,153 @@
+"""Every workload's replicas before anything happens: where each is, whether it runs, and what ties it down."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from zonefix_cluster.scheduling.filters.volumes import allowed_by, attachable
+from zonefix_cluster.scheduling.node_info import NodeInfo
+from zonefix_cluster.scheduling.state import State
+from zonefix_cluster.simulate.quorums import Quorum, Quorums
+from zonefix_cluster.snapshot import kinds
+from zonefix_cluster.snapshot.geography import NON_ZONAL
+from zonefix_cluster.snapshot.kinds.pod import Pod, node_name_of
+from zonefix_cluster.snapshot.kinds.volume import FILE_DRIVER
+from zonefix_cluster.snapshot.objects import Reference, condition_of, key_of, name_of, phase_of
+from zonefix_cluster.snapshot.pod_volumes import PodVolume, PodVolumes, Source, volumes_of
+from zonefix_cluster.snapshot.workloads import Group, is_one_per_node, workloads_of
+from zonefix_core.azure_disk import sku_parameter
+
+_NO_VOLUMES = PodVolumes([], [], [])
+
+
+@dataclass(eq=False, slots=True)
+class Replica:
+    pod: Pod
+    workload: Reference
+    group: Group
+    quorum: Quorum
+    volumes: PodVolumes  # Those of the pod that would take its place.
+    node: NodeInfo | None  # None if it is Pending, or on a node that the input lacks.
+    is_cut_off: bool = False  # Its node is dead, or its disk can't attach there.
+    is_unready: bool = False  # For some other reason, which would follow it to a new node.
+
+    @property
+    def is_pending(self) -> bool:
+        return not node_name_of(self.pod)
+
+    @property
+    def runs(self) -> bool:
+        return not (self.is_cut_off or self.is_unready or self.is_pending)
+
+    @property
+    def priority(self) -> int:
+        return self.pod["spec"].get("priority", 0)
+
+
+class Tie(NamedTuple):
+    """A volume that keeps a replica in one zone."""
+
+    pod: str
+    claim: str  # Empty for an inline disk.
+    volume: str
+    zone: str  # NON_ZONAL for a disk outside the zones.
+    sku: str  # Empty if nothing says.
+
+
+class Replicas:
+    """Those of one workload."""
+
+    def __init__(self, workload: Reference, members: list[Replica], state: State) -> None:
+        self.workload, self.members, self._state = workload, members, state
+        self.zones = dict(Counter(each.node.zone for each in members if each.node))
+        self.on_unseen_nodes = sum(not (each.node or each.is_pending) for each in members)
+        self.quorums = list(dict.fromkeys(each.quorum for each in members))
+
+    @cached_property
+    def ties(self) -> list[Tie]:
+        return [
+            Tie(name_of(each.pod), name_of(volume.claim) if volume.claim else "", volume.name, min(zones), volume.sku)
+            for each in self.members
+            for volume in each.volumes.found
+            if volume.source is not Source.UNBOUND_CLAIM and len(zones := usable_zones(volume, self._state)) == 1
+        ]
+
+
+class Census:
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.workloads: list[Replicas] = []
+        quorums = Quorums(state.cluster)
+        for reference, workload in workloads_of(state.cluster).items():
+            members = []
+            for group in workload.groups:
+                if pods := [pod for pod in group.pods if not is_one_per_node(pod)]:
+                    pairs = zip(pods, quorums.join(reference, group, pods), strict=True)
+                    members += [_replica(state, pod, reference, group, quorum) for pod, quorum in pairs]
+            if members:
+                self.workloads.append(Replicas(reference, members, state))
+        self.replicas = [replica for each in self.workloads for replica in each.members]
+
+    def of(self, pod: Pod) -> Replica | None:
+        return self._by_key.get(key_of(pod))
+
+    @cached_property
+    def _by_key(self) -> dict[tuple[str, str], Replica]:
+        return {key_of(each.pod): each for each in self.replicas}
+
+    @cached_property
+    def by_quorum(self) -> dict[Quorum, list[Replica]]:
+        members: dict[Quorum, list[Replica]] = {}
+        for each in self.replicas:
+            members.setdefault(each.quorum, []).append(each)
+        return members
+
+    @cached_property
+    def pending(self) -> list[Replica]:
+        return [each for each in self.replicas if each.is_pending]
+
+    @cached_property
+    def lowest_priority(self) -> int:
+        return min((each.priority for each in self.replicas), default=0)
+
+
+def _replica(state: State, pod: Pod, workload: Reference, group: Group, quorum: Quorum) -> Replica:
+    volumes = volumes_of(state.cluster, pod, recreated=True) if pod["spec"].get("volumes") else _NO_VOLUMES
+    node = state.nodes.named(node_name_of(pod))
+    replica = Replica(pod, workload, group, quorum, volumes, node)
+    if node and (not node.ready or (phase_of(pod) == "Pending" and not _can_attach(volumes, node, state))):
+        replica.is_cut_off = True
+    elif node_name_of(pod):
+        # A pod that doesn't say, as in a hand-written dump, is taken to be Ready.
+        replica.is_unready = condition_of(pod, "Ready").get("status", "True") != "True"
+    return replica
+
+
+def _can_attach(volumes: PodVolumes, node: NodeInfo, state: State) -> bool:
+    return all(node.position in attachable(each.disk, state.nodes) for each in volumes.found if each.disk)
+
+
+def usable_zones(volume: PodVolume, state: State) -> frozenset[str]:
+    """Where both its affinity and its disk allow it, whether or not there is a node."""
+    zones = state.geography.all_allowed(volume.zone_terms)
+    if volume.disk and not volume.disk.is_zrs:
+        return frozenset([volume.disk.zone])
+    if len(zones) > 1 and not volume.is_azure_disk and volume.terms:  # Such as a local volume, which names its node.
+        return frozenset(state.nodes.zones_of(allowed_by(volume, state.nodes))) or zones
+    return zones
+
+
+def one_zone_share_sku(volume: PodVolume, state: State) -> str | None:
+    """For a file share that isn't known to be zone-redundant: its SKU, or "" if nothing says. Otherwise None."""
+    if volume.driver != FILE_DRIVER:
+        return None
+    class_name = volume.volume.get("spec", {}).get("storageClassName", "") if volume.volume else ""
+    storage_class = volume.storage_class or state.cluster.get(kinds.STORAGE_CLASS, class_name)
+    of_class = sku_parameter(storage_class.get("parameters")) if storage_class else None
+    sku = volume.sku or (of_class[1] if of_class else "")
+    return None if sku.strip().upper().endswith("ZRS") else sku  # GZRS too.
+
+
+def is_non_zonal(replica: Replica) -> bool:
+    return replica.node is not None and replica.node.zone == NON_ZONAL

@@ -1,0 +1,153 @@
+"""From the replicas that a scenario displaces to what becomes of each."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from zonefix_cluster.scheduling.autoscalers.interface import AtLimit, Likelihood
+from zonefix_cluster.scheduling.filters.pod_affinity import PodAffinity
+from zonefix_cluster.scheduling.fit import Fit
+from zonefix_cluster.scheduling.node_info import Pool
+from zonefix_cluster.scheduling.state import State
+from zonefix_cluster.simulate import doubts, unknowns
+from zonefix_cluster.simulate.crowding import Crowd
+from zonefix_cluster.simulate.moves import Batch, Move, batches_of
+from zonefix_cluster.simulate.obstacles import why_never_placed, why_unplaced
+from zonefix_cluster.simulate.peers import Peers
+from zonefix_cluster.simulate.placement import Placement
+from zonefix_cluster.simulate.preemption import Preemption
+from zonefix_cluster.simulate.promises import Promises
+from zonefix_cluster.simulate.replicas import Census, Replica
+
+
+class Simulation:
+    def __init__(self, census: Census, start: State, displaced: Sequence[Replica]) -> None:
+        """In `start` the scenario's changes are made, and the displaced replicas have no node. It isn't changed."""
+        self.start = start
+        self.moves = {each: Move(each, stuck=why_never_placed(each, start)) for each in displaced}
+        self.threats: dict[Replica, doubts.Doubt] = {}  # To replicas that stay where they are.
+        self.batches = batches_of([each for each in self.moves.values() if not each.stuck], start)
+        self._census = census
+        self._levels: dict[int, list[Batch]] = {}
+        for batch in sorted(self.batches, key=lambda each: each.replica.priority, reverse=True):
+            self._levels.setdefault(batch.replica.priority, []).append(batch)
+        self._peers = Peers(self.batches, start)
+
+        placement = Placement(start.fork())
+        self._before_level = self._run(placement)
+        self.end = placement.state
+        for batch in self.batches:
+            self._record(batch, placement)
+        for batch in self.batches:
+            if batch.unplaced:
+                self._doubt_unplaced(batch)
+        self._doubt_placed(placement)
+        for batch in self.batches:
+            unknowns.doubt_placed(batch)
+
+    def _run(self, placement: Placement) -> dict[int, State]:
+        """Place every batch. Gives the state before those of each priority."""
+        before = {}
+        for priority, batches in self._levels.items():
+            before[priority] = placement.state.fork()
+            placement.place(batches)
+        return before
+
+    def _record(self, batch: Batch, placement: Placement) -> None:
+        for move in batch.moves:
+            if placed := placement.placed.get(move):
+                move.node = placed.node
+                move.needs_new_node = placed.node.position not in self.start.nodes.existing
+        if unplaced := batch.unplaced:
+            replica = unplaced[0].replica
+            fit = Fit(replica.pod, self.end, replica.volumes)
+            stuck, doubt = why_unplaced(fit), unknowns.about_unplaced(fit)
+            for move in unplaced:
+                move.fit, move.stuck, move.doubt = fit, stuck, doubt
+                move.needs_new_node = unknowns.new_node_would_help(fit, stuck)
+
+    def _doubt_unplaced(self, batch: Batch) -> None:
+        """A replica is surely stuck only if it is stuck even when it goes first among those of its priority."""
+        others = self._others_in_its_way(batch)
+        most = len(batch.moves) if self._could_follow_elsewhere(batch) else 0
+        if not most and (batch.first.allowed or others):
+            most = self._count_when_first(batch, self._before_level, others)
+            if most < len(batch.moves) and batch.replica.priority < next(iter(self._levels)):
+                most = max(most, self._count_when_first(batch, self._before_level_if_packed, others))
+        doubt = doubts.OrderAmongPeers() if others or self._could_follow_elsewhere(batch) else doubts.OrderDecides()
+        for move in batch.unplaced[: max(most - len(batch.placed), 0)]:
+            move.doubt = move.doubt or doubt
+
+    def _others_in_its_way(self, batch: Batch) -> list[Batch]:
+        """The other batches that its spreads count, and that were placed: they may open a domain or close one."""
+        found = (other for link in self._peers.spreading(batch) for other in link.batches)
+        return [other for other in dict.fromkeys(found) if other is not batch and other.placed]
+
+    def _could_follow_elsewhere(self, batch: Batch) -> bool:
+        for key, others in self._peers.leading(batch):
+            own = batch.first.ignoring(PodAffinity) & batch.reach
+            if any(other.placed and own & self.start.nodes.domains(key).widened(other.reach) for other in others):
+                return True
+        return False
+
+    def _count_when_first(self, batch: Batch, before: dict[int, State], others: list[Batch]) -> int:
+        alone = Placement(before[batch.replica.priority].fork())
+        alone.place([batch])
+        alone.place(others)
+        return alone.count(batch)
+
+    @cached_property
+    def _before_level_if_packed(self) -> dict[int, State]:
+        return self._run(Placement(self.start.fork(), packs=True))
+
+    def _doubt_placed(self, placement: Placement) -> None:
+        crowd = self._crowd()
+        promises = Promises(self.start, placement, crowd, self._peers, self._contested_pools())
+        preemption = Preemption(self._census, self.end)
+        for batches in self._levels.values():
+            # A batch that follows other pods is only as sure as they are, so those are judged first.
+            for batch in sorted(batches, key=lambda each: bool(each.first.constraints(PodAffinity))):
+                for move, doubt in promises.doubts(batch):
+                    move.doubt = doubt
+            for batch in batches:
+                self._preempt(batch, preemption, crowd)
+
+    def _crowd(self) -> Crowd:
+        crowd = Crowd(self.start)
+        for batch in self.batches:
+            crowd.add(batch.reach, batch.demand, batch.replica.priority, batch.contenders)
+        # A replica that was Pending all along may get its chance, as when a spread stops counting the dead zone.
+        waiting = [Move(each) for each in self._census.pending if each not in self.moves]
+        for batch in batches_of(waiting, self.start):
+            if batch.first.nodes:
+                crowd.add(batch.reach, batch.demand, batch.replica.priority, len(batch.moves))
+        return crowd
+
+    def _contested_pools(self) -> set[Pool]:
+        unsure = (move.fit for move in self.moves.values() if move.fit and move.doubt)
+        refusals = (each for fit in unsure for each in fit.scale_ups if each.likelihood is Likelihood.WONT)
+        return {each.pool for each in refusals if isinstance(each.obstacle, AtLimit)}
+
+    def _preempt(self, batch: Batch, preemption: Preemption, crowd: Crowd) -> None:
+        wanting = [each for each in batch.moves if each.stuck or each.doubt or each.needs_new_node]
+        if not wanting or not (nodes := preemption.nodes_for(wanting[-1].replica)):
+            return
+        for move in batch.unplaced:
+            move.doubt = doubts.MayPreempt()
+        threat = doubts.MayBePreempted(batch.replica.workload)
+        victims = preemption.victims(batch.replica, nodes)
+        while victims := [each for each in victims if self._threaten(each, threat)]:
+            # A victim is made again, and then takes room elsewhere, or preempts in its turn.
+            again = batches_of([Move(each) for each in sorted(victims, key=lambda each: each.workload)], self.start)
+            victims = []
+            for each in again:
+                crowd.add(each.reach, each.demand, each.replica.priority, len(each.moves))
+                victims += preemption.victims(each.replica, preemption.nodes_for(each.replica))
+
+    def _threaten(self, victim: Replica, threat: doubts.Doubt) -> bool:
+        """False if it is known already."""
+        if victim in self.threats:
+            return False
+        self.threats[victim] = threat
+        if move := self.moves.get(victim):
+            move.doubt = move.doubt or threat
+        return True
