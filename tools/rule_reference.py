@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from zonefix_cli.sources.files.yaml_writer import to_yaml
-from zonefix_cluster.scan_rules import SCAN_RULES, ScanRule
+from zonefix_cluster.scan.examples import findings_of
+from zonefix_cluster.scan.rule import ScanRule
+from zonefix_cluster.scan.rules import SCAN_RULES
 from zonefix_core.documents import Json, dig, dotted
 from zonefix_core.edits import apply_edits
 from zonefix_core.rule import Example, Mode, Rule
@@ -32,7 +34,7 @@ These run in [`check`](check.md) and `scan`, and never in the webhook. `ZONEFIX_
 | Rule | Severity | Subject |
 |---|---|---|"""
 _SCAN_INTRODUCTION = """\
-These need a whole cluster, so only [`scan`](diagnose.md#scan) runs them. They have no modes.
+These need a whole cluster, so only [`scan`](scan.md) runs them. They have no modes.
 
 | Rule | Severity | Subject |
 |---|---|---|"""
@@ -57,6 +59,20 @@ def _section(rule: Rule[Any]) -> Iterator[str]:
     yield "| It reports | With the message |\n|---|---|\n" + "\n".join(f"| {e.title} | {e.message} |" for e in firing)
     yield "It leaves alone:\n\n" + "\n".join(f"- {e.title}" for e in rule.examples if not e.message)
     yield from _fix(rule, firing[0])
+    for in_scan in (each for each in SCAN_RULES if each.id == rule.id):
+        yield f"**In `scan`:** {in_scan.details}"
+        yield from _scan_examples(in_scan)
+
+
+def _scan_examples(rule: ScanRule) -> Iterator[str]:
+    """Each is run, so the messages are those that `scan` prints."""
+    rows = [
+        f"| {example.title} | {finding.severity} | {finding.message} |"
+        for example in rule.examples
+        for finding in findings_of(rule, example)[:1]
+    ]
+    yield "\n".join(["| It reports | As | With the message |", "|---|---|---|", *rows])
+    yield "It leaves alone:\n\n" + "\n".join(f"- {each.title}" for each in rule.examples if each.severity is None)
 
 
 def _fix(rule: Rule[Any], example: Example) -> Iterator[str]:
@@ -77,7 +93,7 @@ def render() -> str:
         "\n".join([_SCAN_INTRODUCTION, *map(_severity_row, scan_only)]),
     ]
     parts += [part for rule in RULES for part in _section(rule)]
-    parts += [part for rule in scan_only for part in _description(rule)]
+    parts += [part for rule in scan_only for part in (*_description(rule), *_scan_examples(rule))]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

@@ -117,7 +117,7 @@ def exit_status(findings: Iterable[Reported], fail_on: Severity = Severity.WARNI
 
 def known_rules() -> list[str]:
     # Imported late, so that a plain `check` doesn't load the cluster model.
-    from zonefix_cluster.scan_rules import SCAN_RULES
+    from zonefix_cluster.scan.rules import SCAN_RULES
 
     return list(dict.fromkeys([*(rule.id for rule in RULES), *(rule.id for rule in SCAN_RULES)]))
 

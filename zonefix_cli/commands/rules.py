@@ -6,7 +6,8 @@ import typer
 from zonefix_cli.errors import CommandError
 from zonefix_cli.options import Format, Output, from_environment
 from zonefix_cli.render.terminal import print_json, print_table, styled
-from zonefix_cluster.scan_rules import SCAN_RULES, ScanRule
+from zonefix_cluster.scan.rule import ScanRule
+from zonefix_cluster.scan.rules import SCAN_RULES
 from zonefix_core.documents import Json, quote
 from zonefix_core.policy import Policy
 from zonefix_core.rule import Mode, Rule
@@ -43,6 +44,7 @@ def run(
 
 
 def _entry(rule: Rule[Any], policy: Policy) -> Json:
+    in_scan = [f"In `scan`: {each.details}" for each in SCAN_RULES if each.id == rule.id]
     return {
         "id": rule.id,
         "severity": rule.severity,
@@ -52,7 +54,7 @@ def _entry(rule: Rule[Any], policy: Policy) -> Json:
         "summary": rule.summary,
         "why": rule.why,
         "remedy": rule.remedy,
-        "details": rule.details,
+        "details": "\n\n".join(filter(None, [rule.details, *in_scan])),
         "leaves_alone": [example.title for example in rule.examples if example.message is None],
     }
 
@@ -67,7 +69,18 @@ def _runs_in(rule: Rule[Any]) -> list[str]:
 
 
 def _scan_entry(rule: ScanRule) -> Json:
-    return {**rule._asdict(), "mode": None, "modes": [], "runs_in": ["scan"], "leaves_alone": []}
+    return {
+        "id": rule.id,
+        "severity": rule.severity,
+        "mode": None,
+        "modes": [],
+        "runs_in": ["scan"],
+        "summary": rule.summary,
+        "why": rule.why,
+        "remedy": rule.remedy,
+        "details": rule.details,
+        "leaves_alone": [example.title for example in rule.examples if example.severity is None],
+    }
 
 
 def _explain(entry: Json) -> None:

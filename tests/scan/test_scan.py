@@ -5,8 +5,9 @@ import json
 import pytest
 
 from tests.cluster.world import CRITICAL, MERGED, Z1, Z2, Z3, ZONAL_ONLY, World, healthy, owned_by, spread
-from zonefix_cluster.karpenter import detect
-from zonefix_cluster.managers import managed_by
+from tests.scan.scanning import advice, found, scanned, state
+from zonefix_cluster.scheduling.autoscalers.karpenter.release import release_of
+from zonefix_cluster.snapshot.managers import managed_by
 from zonefix_core import samples
 from zonefix_core.policy import Policy, parse_modes
 from zonefix_core.samples import split_terms, term
@@ -18,20 +19,20 @@ NODES = ["apps-1", "apps-2", "apps-3"]
 
 
 def verdicts(world, kind):
-    return {each.rule: each.severity for each in world.scan().findings if each.kind == kind}
+    return {each.rule: each.severity for each in scanned(world).findings if each.kind == kind}
 
 
 @pytest.mark.parametrize("without", [(), ("ReplicaSet",), ("ReplicaSet", "Deployment", "StatefulSet", "DaemonSet")])
 def test_a_healthy_cluster_has_no_error_or_warning(without):
     world = healthy()
     world.drop(*without)
-    assert [(each.rule, each.severity) for each in world.scan().findings] == [("class-not-zone-redundant", "info")]
+    assert [(each.rule, each.severity) for each in scanned(world).findings] == [("class-not-zone-redundant", "info")]
 
 
 @pytest.mark.parametrize(
     ("terms", "azure", "expected"),
     [
-        (split_terms(), None, {"pv-zone-terms": "warning"}),
+        (split_terms(), None, {"pv-zone-terms": "info"}),
         (MERGED, ("Premium_ZRS",), {}),
         (None, None, {"pv-no-affinity": "warning"}),
         (None, ("Premium_LRS", "2"), {"pv-no-affinity": "warning"}),
@@ -41,9 +42,9 @@ def test_a_healthy_cluster_has_no_error_or_warning(without):
         ([term(Z1, key=STANDARD_KEY)], None, {}),
         ([term("westus2-1")], None, {"pv-no-node": "error"}),
         ([term("")], ("Premium_LRS",), {"pv-no-node": "error"}),
-        ([term("1")], None, {"pv-no-node": "error"}),
+        ([term("1")], None, {"pv-no-node": "error", "zone-value-invalid": "warning"}),
         ([term(Z1)], ("Premium_LRS", "2"), {"pv-disk-mismatch": "error"}),
-        ([term(Z1)], ("Premium_LRS",), {"pv-disk-mismatch": "error"}),
+        ([term(Z1)], ("Premium_LRS",), {"pv-disk-mismatch": "error", "pv-no-node": "error"}),
         (MERGED, ("Premium_LRS", "2"), {"pv-disk-mismatch": "error"}),
         ([term(Z1)], ("Premium_ZRS",), {"pv-disk-mismatch": "warning"}),
         ([term(Z1)], ("Premium_LRS", "1"), {}),
@@ -67,7 +68,10 @@ def test_a_pool_is_enough_to_reach_a_volume():
     world = World()
     world.disk("data", [term("")])
     world.pool()
-    assert (list(world.found("pv-no-node", "1.14")), list(world.found("pv-no-node", "1.13"))) == ([], ["pv-data"])
+    assert (list(found(world, "pv-no-node", karpenter="1.14")), list(found(world, "pv-no-node", karpenter="1.13"))) == (
+        [],
+        ["pv-data"],
+    )
 
 
 @pytest.mark.parametrize(
@@ -89,9 +93,9 @@ def test_manifest_drift(metadata, tool):
     world = World()
     volume = world.disk("data", MERGED, **json.loads(json.dumps(metadata)))
     assert managed_by(volume) == tool
-    assert not world.found("pv-manifest-drift")
+    assert not found(world, "pv-manifest-drift")
     volume["metadata"].setdefault("annotations", {})["zonefix/fixed"] = "pv-zone-terms"
-    assert [tool in each.message for each in world.found("pv-manifest-drift").values()] == [True] * bool(tool)
+    assert [tool in each.message for each in found(world, "pv-manifest-drift").values()] == [True] * bool(tool)
 
 
 def test_drift_ends_once_the_merged_form_is_applied():
@@ -99,20 +103,20 @@ def test_drift_ends_once_the_merged_form_is_applied():
     world.disk(
         "data", MERGED, annotations={"zonefix/fixed": "pv-zone-terms", LAST_APPLIED: json.dumps(samples.volume(MERGED))}
     )
-    assert not world.found("pv-manifest-drift")
+    assert not found(world, "pv-manifest-drift")
 
 
 def test_a_repaired_volume_drifts_from_its_manifest_too():
     world = World()
     world.disk("data", MERGED, annotations={"zonefix/repaired": "1", "meta.helm.sh/release-name": "db"})
-    assert list(world.found("pv-manifest-drift")) == ["pv-data"]
+    assert list(found(world, "pv-manifest-drift")) == ["pv-data"]
 
 
 def test_a_repair_that_left_retain_behind():
     world = World()
     world.disk("left", MERGED, annotations={"zonefix/reclaim-policy": "Delete"})
     world.disk("finished", MERGED, annotations={"zonefix/repaired": "1"})
-    assert list(world.found("pv-repair-unfinished")) == ["pv-left"]
+    assert list(found(world, "pv-repair-unfinished")) == ["pv-left"]
 
 
 def test_workload_one_zone():
@@ -125,7 +129,7 @@ def test_workload_one_zone():
     world.workload("Job", "batch")
     for number in range(2):
         world.pod(f"batch-{number}", on="apps-1", metadata={"ownerReferences": owned_by("Job", "batch")})
-    assert list(world.found("workload-one-zone")) == ["piled"]
+    assert list(found(world, "workload-one-zone")) == ["piled"]
 
 
 def test_an_addon_of_aks_is_left_alone_in_any_namespace():
@@ -133,7 +137,7 @@ def test_an_addon_of_aks_is_left_alone_in_any_namespace():
     labels = {"kubernetes.azure.com/managedby": "aks"}
     world.add({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "app-routing-system", "labels": labels}})
     world.deployment("nginx", ["apps-1", "apps-1"], namespace="app-routing-system")
-    assert not world.found("workload-one-zone")
+    assert not found(world, "workload-one-zone")
 
 
 @pytest.mark.parametrize(
@@ -163,13 +167,13 @@ def test_nodepool_phantom_zone(zone, fires):
     world = World()
     world.objects = [each for each in world.objects if not each["metadata"]["name"].endswith("-3")]
     world.pool(Z1, Z2, zone)
-    assert bool(world.found("nodepool-phantom-zone")) == fires
+    assert bool(found(world, "nodepool-phantom-zone")) == fires
 
 
 def test_a_fourth_zone_exists_if_a_node_is_in_it():
     world = World([Z1, "eastus2-4"])
     world.pool(Z1, "eastus2-4")
-    assert not world.found("nodepool-phantom-zone")
+    assert not found(world, "nodepool-phantom-zone")
 
 
 def installed(modes=""):
@@ -193,9 +197,9 @@ def installed(modes=""):
 )
 def test_webhook_missed(modes, missed):
     world = installed(modes)
-    assert set(world.found("webhook-missed")) == missed
-    assert set(world.found("pv-zone-terms")) == {"pv-missed", "pv-same-second", "pv-older"}
-    assert not world.found("webhook-unsafe")
+    assert set(found(world, "webhook-missed")) == missed
+    assert set(found(world, "pv-zone-terms")) == {"pv-missed", "pv-same-second", "pv-older"}
+    assert not found(world, "webhook-unsafe")
 
 
 @pytest.mark.parametrize(
@@ -217,7 +221,7 @@ def test_webhook_unsafe(rule, fields, says):
     webhook = {"name": "other.example.com", "failurePolicy": "Ignore", "rules": [rule], **fields}
     kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration"}
     world.add({**kind, "metadata": {"name": "other"}, "webhooks": [webhook]})
-    assert [says in each.message for each in world.found("webhook-unsafe").values()] == [True] * bool(says)
+    assert [says in each.message for each in found(world, "webhook-unsafe").values()] == [True] * bool(says)
 
 
 @pytest.mark.parametrize("without", [(), ("ReplicaSet",), ("ReplicaSet", "Deployment")])
@@ -226,8 +230,8 @@ def test_a_workload_is_judged_once_whatever_the_dump_holds(without):
     world.deployment("web", NODES, topologySpreadConstraints=spread("web"))
     world.deployment("soft", NODES, topologySpreadConstraints=spread("soft", "ScheduleAnyway"))
     world.drop(*without)
-    found = [(each.rule, each.kind, each.namespace, each.name) for each in world.scan().findings if each.namespace]
-    assert found == [
+    judged = [(each.rule, each.kind, each.namespace, each.name) for each in scanned(world).findings if each.namespace]
+    assert judged == [
         ("pod-spread-nonzonal", "Deployment", "shop", "web"),
         ("pod-spread-weak", "Deployment", "shop", "soft"),
     ]
@@ -237,16 +241,16 @@ def test_node_name_counts_only_in_a_template():
     world = World()
     world.deployment("pinned", ["apps-1"], nodeName="apps-1")
     world.pod("scheduled", on="apps-1")
-    assert list(world.found("pod-node-name")) == ["pinned"]
+    assert list(found(world, "pod-node-name")) == ["pinned"]
 
 
 def test_classes_and_rules_that_are_off():
     world = World()
     world.disk("data", split_terms())
     world.add(samples.storage_class("Premium_LRS", "Immediate"))
-    assert list(world.found("class-immediate-lrs")) == ["disks"]
+    assert list(found(world, "class-immediate-lrs")) == ["disks"]
     policy = Policy(parse_modes("class-immediate-lrs=off,pv-zone-terms=off,class-not-zone-redundant=off"))
-    assert world.scan(policy=policy).findings == []
+    assert scanned(world, policy=policy).findings == []
 
 
 def test_which_workloads_can_take_the_zonal_label():
@@ -258,10 +262,9 @@ def test_which_workloads_can_take_the_zonal_label():
     world.disk("data-shrunk-1", [term("")])
     for pool in ("apps", "regional"):
         world.deployment(f"on-{pool}", [], topologySpreadConstraints=spread(pool), nodeSelector={"agentpool": pool})
-    assert {each.workload.name: not each.obstacle for each in world.scan().vouches} == {
-        **dict.fromkeys(("lrs", "zrs", "on-apps"), True),
-        **dict.fromkeys(("non-zonal", "static", "shrunk", "on-regional"), False),
-    }
+    assert {each.name for each in scanned(world).can_be_zonal} == {"lrs", "zrs", "on-apps"}
+    unpatched = {name for name, each in found(world, "pod-spread-nonzonal").items() if not each.remedy.commands}
+    assert unpatched == {"non-zonal", "static", "shrunk", "on-regional"}
 
 
 def test_a_namespace_filters_the_results_and_takes_its_volumes_along():
@@ -269,16 +272,16 @@ def test_a_namespace_filters_the_results_and_takes_its_volumes_along():
     world.disk("ours", None)
     world.disk("theirs", None, namespace="other")
     world.deployment("piled", ["apps-1", "apps-1"], namespace="other")
-    assert [each.name for each in world.scan(namespace="shop").findings] == ["pv-ours"]
+    assert [each.name for each in scanned(world, namespace="shop").findings] == ["pv-ours"]
 
 
 def test_which_rules_the_cluster_needs():
     world = World()
-    assert world.scan().overview.needs == {}
+    assert scanned(world).overview.needs == {}
     world.pool(Z1, Z2, Z3)
-    assert list(world.scan().overview.needs) == ["pv-zone-terms"]
+    assert list(scanned(world).overview.needs) == ["pv-zone-terms"]
     world.pool(name="anywhere")
-    assert list(world.scan().overview.needs) == ["pv-zone-terms", "pod-spread-nonzonal"]
+    assert list(scanned(world).overview.needs) == ["pv-zone-terms", "pod-spread-nonzonal"]
 
 
 def definition(name, properties):
@@ -309,20 +312,20 @@ def test_karpenters_version(image, policies, status, name):
     world.add(definition("nodepools.karpenter.sh", {"spec": {"properties": disruption}}))
     fields = {each: {"type": "string"} for each in status or ()}
     world.add(definition("aksnodeclasses.karpenter.azure.com", {"status": {"properties": fields}}))
-    found = detect(world.cluster())
-    assert ("assumed" if found.assumed else found.name) == name
-    assert detect(world.cluster("v1.6")).version == (1, 6, 0)
+    release = release_of(state(world).cluster)
+    assert ("assumed" if release.assumed else release.name) == name
+    assert release_of(state(world, "v1.6").cluster).version == (1, 6, 0)
 
 
 def test_a_hard_spread_is_a_warning_only_where_something_is_non_zonal():
     world = World()
     world.deployment("web", NODES, topologySpreadConstraints=spread("web"))
-    assert {each.severity for each in world.scan().findings} == {"info"}
+    assert {each.severity for each in scanned(world).findings} == {"info"}
     world.pool()
-    assert world.found("pod-spread-nonzonal")["web"].severity == "warning"
+    assert found(world, "pod-spread-nonzonal")["web"].severity == "warning"
 
 
 def test_a_zone_written_as_a_number_is_corrected_not_removed():
     world = World()
     world.pool("1")
-    assert "write it as eastus2-1" in world.found("nodepool-phantom-zone")["general"].remedy
+    assert "write it as eastus2-1" in advice(found(world, "nodepool-phantom-zone")["general"])

@@ -1,0 +1,36 @@
+"""Scanning a test's world."""
+
+from zonefix_cli.render.commands import Flags, remedy_fields
+from zonefix_cluster.scan import scan
+from zonefix_cluster.scheduling.autoscalers import state_of
+from zonefix_cluster.scheduling.autoscalers.karpenter.release import parse_version
+from zonefix_cluster.snapshot.aks import read_aks
+from zonefix_cluster.snapshot.cluster import Cluster
+from zonefix_core.policy import Policy
+
+
+def state(world, karpenter=None, aks=None, listed=()):
+    cluster = Cluster()
+    for each in world.objects:
+        cluster.add(each)
+    cluster.disks.add(world.disks)
+    cluster.listed.update(listed)
+    cluster.karpenter_version = karpenter and parse_version(karpenter)
+    cluster.aks = aks and read_aks(aks)
+    return state_of(cluster)
+
+
+def scanned(world, policy=None, namespace=None, **inputs):
+    return scan(state(world, **inputs), policy or Policy(), namespace)
+
+
+def found(world, rule, **inputs):
+    return {each.name: each for each in scanned(world, **inputs).findings if each.rule == rule}
+
+
+def advice(finding):
+    return remedy_fields(finding.remedy, Flags())["remedy"]
+
+
+def commands(finding):
+    return remedy_fields(finding.remedy, Flags())["commands"]

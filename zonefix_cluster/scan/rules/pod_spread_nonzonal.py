@@ -1,0 +1,90 @@
+from collections.abc import Iterator
+
+from zonefix_cluster.findings import Remedy
+from zonefix_cluster.remedies.pod_specs import edit_step
+from zonefix_cluster.remedies.selectors import require
+from zonefix_cluster.scan.rule import Example, Problem, in_place_of
+from zonefix_cluster.scan.samples import NON_ZONAL_NODE, deployment, stateful_set
+from zonefix_cluster.scan.survey import Survey
+from zonefix_cluster.snapshot import kinds
+from zonefix_cluster.snapshot.kinds.pod import PodSpec
+from zonefix_cluster.snapshot.objects import Reference
+from zonefix_cluster.snapshot.workloads import Group
+from zonefix_core import labels
+from zonefix_core.rule import Finding
+from zonefix_core.rules import pod_spread_nonzonal
+from zonefix_core.samples import term, zone_spread
+from zonefix_core.zones import NON_ZONAL_VALUES, REAL_ZONES_ONLY, STANDARD_KEY
+
+
+def find(survey: Survey) -> Iterator[Problem]:
+    nodes = survey.state.nodes
+    is_harmless = not (nodes.non_zonal & nodes.known or survey.cluster.lacks(kinds.NODE_POOL))
+    for group, finding in _exposed(survey):
+        if not nodes.existing:
+            yield Problem(group.reference, finding.message, Remedy.of(finding.remedy or RULE.remedy))
+            continue
+        message = f"{finding.message}; there are none here yet" if is_harmless else finding.message
+        remedy, variant = _remedy(group, finding, survey)
+        yield Problem(group.reference, message, remedy, "info" if is_harmless else "", variant)
+
+
+def can_be_zonal(survey: Survey) -> list[Reference]:
+    """The workloads that fix mode leaves alone until they are labelled, and that it would not strand."""
+    if survey.state.geography.other_cloud or not survey.state.nodes.existing:
+        return []
+    left_alone = (group for group, finding in _exposed(survey) if not finding.edits and not _is_gated(group))
+    return [group.reference for group in left_alone if not survey.needs_non_zonal(group)]
+
+
+def _exposed(survey: Survey) -> Iterator[tuple[Group, Finding]]:
+    for group in survey.groups:
+        if finding := survey.finding_of(pod_spread_nonzonal.RULE, group):
+            yield group, finding
+
+
+def _remedy(group: Group, finding: Finding, survey: Survey) -> tuple[Remedy, bool | None]:
+    """With its variant."""
+    if obstacle := survey.needs_non_zonal(group):
+        if finding.edits:
+            return Remedy.of(f"don't keep it to real zones, nor use fix mode on it: {obstacle}"), None
+        return Remedy.of(f"don't keep it to real zones, nor label it {labels.ZONAL}=true: {obstacle}"), None
+    if _is_gated(group):
+        return Remedy.of(finding.remedy), None
+    zones = len(survey.state.geography.zones)
+    spreads = group.sample["spec"].get("topologySpreadConstraints", ())
+    # Such a spread has enough domains only by counting the non-zonal nodes.
+    wants_more = any(each["topologyKey"] == STANDARD_KEY and each.get("minDomains", 1) > zones for each in spreads)
+
+    def edit(spec: PodSpec) -> None:
+        require(spec, {"key": STANDARD_KEY, "operator": "NotIn", "values": list(NON_ZONAL_VALUES)})
+        for each in spec.get("topologySpreadConstraints", ()):
+            if wants_more and each["topologyKey"] == STANDARD_KEY and "minDomains" in each:
+                each["minDomains"] = zones
+
+    change = f"{REAL_ZONES_ONLY}, and lower minDomains to {zones}" if wants_more else REAL_ZONES_ONLY
+    return Remedy((edit_step(group.sample, survey.state, change, edit),)), wants_more
+
+
+def _is_gated(group: Group) -> bool:
+    return bool(group.sample["spec"].get("schedulingGates"))
+
+
+_SPREAD = [zone_spread()]
+_WEB = deployment("apps-1", "apps-2", topologySpreadConstraints=_SPREAD)
+_ON_NON_ZONAL_DISKS = stateful_set("regional-0", "regional-0", terms=[term("")], topologySpreadConstraints=_SPREAD)
+
+RULE = in_place_of(
+    pod_spread_nonzonal.RULE,
+    find,
+    details=(
+        "It is only `info` where no node or pool is non-zonal. It gives the patch only if no replica needs a non-zonal "
+        "node, and otherwise says which does."
+    ),
+    examples=(
+        Example("A hard spread, with a non-zonal node", (*_WEB, NON_ZONAL_NODE), "warning"),
+        Example("The same, with none", _WEB, "info"),
+        Example("Replicas on non-zonal disks", (*_ON_NON_ZONAL_DISKS, NON_ZONAL_NODE), "warning"),
+        Example("One replica", (*deployment("apps-1", topologySpreadConstraints=_SPREAD), NON_ZONAL_NODE)),
+    ),
+)

@@ -1,0 +1,42 @@
+from collections.abc import Iterator
+
+from zonefix_cluster.scan.rule import Example, Problem, in_place_of
+from zonefix_cluster.scan.samples import MERGED_TERMS, NODE_POOL, disk
+from zonefix_cluster.scan.survey import Survey
+from zonefix_cluster.scan.volume_remedies import by_repair
+from zonefix_cluster.volumes.faults import SplitTerms
+from zonefix_core.merge import NODE_SELECTOR, merge_zone_terms
+from zonefix_core.rules import pv_zone_terms
+from zonefix_core.samples import split_terms
+from zonefix_core.selectors import with_stable_keys
+
+HARMLESS = "its zones are in separate terms, which does no harm while the cluster has no Karpenter"
+
+
+def find(survey: Survey) -> Iterator[Problem]:
+    messages: dict[str, str] = {}  # Thousands of volumes share a few affinities.
+    for each in survey.disk_volumes:
+        if not each.assessment.find(SplitTerms) or each.is_skipped:
+            continue
+        remedy = by_repair(each, survey, "merge them into one term")
+        if not survey.has_karpenter:
+            yield Problem(each.reference, HARMLESS, remedy, "info", variant=True)
+            continue
+        terms = repr(each.volume.terms)
+        if terms not in messages:
+            merge = merge_zone_terms(with_stable_keys(each.volume.terms), NODE_SELECTOR)
+            assert merge is not None  # Or the assessment would not have found them split.
+            messages[terms] = merge.problem
+        yield Problem(each.reference, messages[terms], remedy, variant=terms)
+
+
+RULE = in_place_of(
+    pv_zone_terms.RULE,
+    find,
+    details="It is only `info` in a cluster with no NodePool, since kube-scheduler reads every term.",
+    examples=(
+        Example("A split volume, with Karpenter", (*disk(split_terms(), "Premium_ZRS"), NODE_POOL), "warning"),
+        Example("The same, without Karpenter", disk(split_terms(), "Premium_ZRS"), "info"),
+        Example("A merged volume", (*disk(MERGED_TERMS, "Premium_ZRS"), NODE_POOL)),
+    ),
+)

@@ -1,0 +1,71 @@
+from collections.abc import Iterator
+from itertools import cycle
+
+from zonefix_cluster.findings import Remedy, Step
+from zonefix_cluster.remedies.volumes import PRINTS_THE_PLAN, migrate_step, zrs_form
+from zonefix_cluster.scan.rule import Example, Problem, ScanRule
+from zonefix_cluster.scan.samples import NON_ZONAL_NODE, ZONE_1, deployment, stateful_set
+from zonefix_cluster.scan.survey import NOT_REPLICATED, Survey
+from zonefix_cluster.snapshot.geography import NON_ZONAL
+from zonefix_cluster.snapshot.pod_volumes import PodVolume
+from zonefix_cluster.snapshot.workloads import Group
+from zonefix_core.samples import term
+from zonefix_core.zones import REAL_ZONES_ONLY, STANDARD_KEY
+
+_SPREAD = f"give it a DoNotSchedule spread over {STANDARD_KEY}, with nodeTaintsPolicy: Honor"
+_ON_AKS = Remedy.of(f"{_SPREAD}, and {REAL_ZONES_ONLY}")
+_ELSEWHERE = Remedy.of(_SPREAD)
+
+
+def find(survey: Survey) -> Iterator[Problem]:
+    for group in survey.groups:
+        if len(group.pods) < 2 or group.reference.kind in NOT_REPLICATED:
+            continue
+        zones = survey.zones_of(group.pods)
+        if len(zones) > 1 and len(set(zones)) == 1 and NON_ZONAL not in zones:
+            message = f"all {len(zones):,} of its scheduled replicas are in {zones[0]}"
+            if disks := survey.zonal_disks(group.pods):
+                yield Problem(group.reference, message, _with_disks(group, disks, zones[0], survey))
+            else:
+                remedy = _ELSEWHERE if survey.state.geography.other_cloud else _ON_AKS
+                yield Problem(group.reference, message, remedy, variant=(len(zones), zones[0]))
+
+
+def _with_disks(group: Group, disks: list[PodVolume], zone: str, survey: Survey) -> Remedy:
+    """The disks move first, since a spread would leave a replica Pending that can't follow it."""
+    # Disks with no ZRS form go to the zones in turn, the first replica's staying where they are.
+    zones = cycle([zone, *sorted(survey.zones_in_use - {zone})])
+    destinations = {
+        volume.name: destination
+        for pod, destination in zip(group.pods, zones, strict=False)
+        for volume in survey.zonal_disks([pod])
+    }
+    moving = [each for each in disks if zrs_form(each) or destinations[each.name] != zone]
+    steps = [migrate_step(each, survey.state, destinations[each.name]) for each in moving]
+    if len(disks) < len(group.pods):
+        return Remedy.of("its replicas share a disk, which holds them on one node; give each its own")
+    if not steps or not all(steps):
+        return Remedy((Step("its disks hold it in that zone, so copy them to ZRS or to other zones"), *_ON_AKS.steps))
+    commands = tuple(command for step in steps if step for command in step.commands)
+    changes = tuple(change for step in steps if step for change in step.changes or ())
+    move = Step(f"its disks hold it in that zone, so move them; {PRINTS_THE_PLAN}", commands, changes)
+    return Remedy((move, *_ON_AKS.steps))
+
+
+RULE = ScanRule(
+    id="workload-one-zone",
+    severity="warning",
+    summary="A workload with several replicas, all in one zone",
+    why="Its replicas guard against the loss of a node, but not of that zone. `zonefix drill` says what follows.",
+    remedy=f"move any LRS disks (zonefix migrate), and add a spread over {STANDARD_KEY}",
+    details="Jobs and DaemonSets are left out.",
+    is_about_azure=False,
+    find=find,
+    examples=(
+        Example("Two replicas in one zone", deployment("apps-1", "apps-1"), "warning"),
+        Example("The same, on LRS disks", stateful_set("apps-1", "apps-1", terms=[term(ZONE_1)]), "warning"),
+        Example("Replicas in two zones", deployment("apps-1", "apps-2")),
+        Example("One replica, and another that is Pending", deployment("apps-1", None)),
+        Example("Replicas on non-zonal nodes", (*deployment("regional-0", "regional-0"), NON_ZONAL_NODE)),
+    ),
+)

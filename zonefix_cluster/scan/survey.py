@@ -1,0 +1,167 @@
+"""What several rules need of a cluster, each worked out once and only if it is asked for."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple, cast
+
+from zonefix_cluster.remedies.stranding import what_strands
+from zonefix_cluster.scan.admission import Admission
+from zonefix_cluster.scan.lookup import ClusterLookup
+from zonefix_cluster.scheduling.autoscalers import karpenter_of
+from zonefix_cluster.scheduling.state import State
+from zonefix_cluster.snapshot import kinds
+from zonefix_cluster.snapshot.geography import NON_ZONAL
+from zonefix_cluster.snapshot.kinds.claim import Claim, volume_name_of
+from zonefix_cluster.snapshot.kinds.controller import JOB, REPLICA_SET
+from zonefix_cluster.snapshot.kinds.pod import Pod, node_name_of
+from zonefix_cluster.snapshot.kinds.volume import Volume, claim_key_of
+from zonefix_cluster.snapshot.objects import Reference, is_managed_by_aks, name_of, reference_to
+from zonefix_cluster.snapshot.pod_volumes import PodVolume, of_volume, volumes_of
+from zonefix_cluster.snapshot.workloads import Group, controller_of, workloads_of
+from zonefix_cluster.volumes.assessment import Assessment, assess
+from zonefix_core.azure_disk import is_disk_volume, is_zrs
+from zonefix_core.documents import Json
+from zonefix_core.engine import is_skipped
+from zonefix_core.offline import judge
+from zonefix_core.policy import Policy
+from zonefix_core.rule import Finding, Rule
+from zonefix_core.subject import Subject, subjects
+from zonefix_core.views import POD
+
+# Their pods aren't replicas of a service: each belongs to a node, or runs to its end.
+NOT_REPLICATED = ("DaemonSet", "Node", "Job", "CronJob")
+
+
+class DiskVolume(NamedTuple):
+    """An Azure disk's PersistentVolume."""
+
+    obj: Volume
+    volume: PodVolume
+    assessment: Assessment
+
+    @property
+    def reference(self) -> Reference:
+        return reference_to(self.obj)
+
+    @property
+    def is_skipped(self) -> bool:
+        return is_skipped(cast(Json, self.obj))
+
+
+class Survey:
+    def __init__(self, state: State, policy: Policy) -> None:
+        self.state, self.cluster, self.policy = state, state.cluster, policy
+        self.lookup = ClusterLookup(state)
+        self.admission = Admission.of(state.cluster)
+        self._needs_non_zonal: dict[Reference, str] = {}
+
+    @cached_property
+    def has_karpenter(self) -> bool:
+        return bool(karpenter_of(self.state).pools) or self.cluster.lacks(kinds.NODE_POOL)
+
+    @cached_property
+    def zones_in_use(self) -> set[str]:
+        """The real zones that have a node."""
+        return self.state.nodes.zones_of(self.state.nodes.existing) - {NON_ZONAL}
+
+    @cached_property
+    def disk_volumes(self) -> list[DiskVolume]:
+        found = []
+        for obj in filter(is_disk_volume, self.cluster.all(kinds.VOLUME)):
+            volume = of_volume(self.cluster, obj, self._claim_of(obj))
+            found.append(DiskVolume(obj, volume, assess(volume, self.state)))
+        return found
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        """The workloads that aren't AKS's own. One that an operator owns is judged group by group."""
+        groups = [group for workload in workloads_of(self.cluster).values() for group in workload.groups]
+        return [group for group in (*groups, *self._yet_to_run()) if not self._is_aks_own(group)]
+
+    @cached_property
+    def subjects(self) -> dict[Reference, list[Subject]]:
+        """What the core's rules judge of each group: first its pod, and then any claim templates."""
+        return {group.reference: list(self._subjects_of(group)) for group in self.groups}
+
+    @cached_property
+    def core_findings(self) -> dict[Reference, list[tuple[Rule[Any], Finding]]]:
+        """What the core's enabled rules say of each group."""
+        return {
+            reference: [found for subject in of_group for found in judge(subject, self.policy)]
+            for reference, of_group in self.subjects.items()
+        }
+
+    def pod_subject(self, group: Group) -> Subject | None:
+        """None if its controller has no template."""
+        return next((each for each in self.subjects[group.reference] if each.target is POD), None)
+
+    def finding_of(self, rule: Rule[Any], group: Group) -> Finding | None:
+        """What a rule of the core's says of a group's pods."""
+        return next((finding for found, finding in self.core_findings[group.reference] if found is rule), None)
+
+    def is_single(self, group: Group) -> bool:
+        subject = self.pod_subject(group)
+        return subject is not None and subject.is_single
+
+    def needs_non_zonal(self, group: Group) -> str:
+        """What would strand a replica if the group were kept to real zones. Empty if nothing would."""
+        if group.reference not in self._needs_non_zonal:
+            zonal = self.state.nodes.all - self.state.nodes.non_zonal
+            self._needs_non_zonal[group.reference] = what_strands(self.state, group, zonal)
+        return self._needs_non_zonal[group.reference]
+
+    def zones_of(self, pods: list[Pod]) -> list[str]:
+        """The zone of each that has a node. A node that the input lacks counts as non-zonal."""
+        nodes = (self.state.nodes.named(name) for pod in pods if (name := node_name_of(pod)))
+        return [node.zone if node else NON_ZONAL for node in nodes]
+
+    def zonal_disks(self, pods: list[Pod]) -> list[PodVolume]:
+        """The volumes of these pods whose Azure disk lasts, and is in one zone."""
+        found = {}
+        for pod in pods:
+            for volume in volumes_of(self.cluster, pod, recreated=True).found if pod["spec"].get("volumes") else ():
+                if volume.volume and volume.is_azure_disk and self._is_zonal(volume):
+                    found[volume.name] = volume
+        return list(found.values())
+
+    def _is_zonal(self, volume: PodVolume) -> bool:
+        if volume.disk:
+            return bool(volume.disk.zone)
+        zones = self.state.geography.all_allowed(volume.zone_terms)
+        return len(zones) == 1 and NON_ZONAL not in zones and not is_zrs(volume.sku)
+
+    def _claim_of(self, volume: Volume) -> Claim | None:
+        namespace, name = claim_key_of(volume)
+        claim = self.cluster.get(kinds.CLAIM, name, namespace)
+        return claim if claim and volume_name_of(claim) == name_of(volume) else None
+
+    def _yet_to_run(self) -> Iterator[Group]:
+        """The Jobs and ReplicaSets that stand alone and have no pod yet."""
+        workloads = workloads_of(self.cluster)
+        for kind in (REPLICA_SET, JOB):
+            if kind is JOB and self.cluster.knows(kinds.POD):
+                continue  # One with no pod has run its course.
+            for controller in self.cluster.all(kind):
+                reference = reference_to(controller)
+                wants_pods = controller.get("spec", {}).get("replicas") != 0
+                if wants_pods and controller_of(controller) is None and reference not in workloads:
+                    yield Group(reference, controller, [])
+
+    def _is_aks_own(self, group: Group) -> bool:
+        name = group.reference.namespace
+        if name == "kube-system" or is_managed_by_aks(group.controller or group.sample):
+            return True
+        namespace = self.cluster.get(kinds.NAMESPACE, name)
+        return namespace is not None and is_managed_by_aks(namespace)
+
+    def _subjects_of(self, group: Group) -> Iterator[Subject]:
+        if group.controller:
+            yield from subjects(cast(Json, group.controller), self.lookup)
+            return
+        pod = group.pods[0]
+        # The scheduler gave it its nodeName, or nobody can tell any more.
+        spec = {field: value for field, value in pod["spec"].items() if field != "nodeName"}
+        view: Json = {**pod, "spec": spec}
+        # Its pods are all that shows how many replicas it has. A bare pod may be one of many alike.
+        is_counted = group.reference.kind not in ("Pod", *NOT_REPLICATED)
+        yield Subject(POD, view, view, self.lookup, replicas=len(group.pods) if is_counted else None)

@@ -1,0 +1,19 @@
+"""The remedies that several rules on volumes share."""
+
+from zonefix_cluster.findings import Remedy
+from zonefix_cluster.remedies.volumes import PRINTS_THE_PLAN, repair_step, with_record
+from zonefix_cluster.scan.survey import DiskVolume, Survey
+
+
+def by_repair(disk: DiskVolume, survey: Survey, advice: str) -> Remedy | None:
+    """None if `repair` would change nothing."""
+    step = repair_step(disk.volume, survey.state, advice)
+    return Remedy((step,)) if step else None
+
+
+def by_record(disk: DiskVolume, survey: Survey, advice: str) -> Remedy | None:
+    """A repair that goes by Azure's record of the disk, which it first fetches if the input lacks it."""
+    if disk.volume.disk:
+        return by_repair(disk, survey, advice)
+    commands = with_record(disk.volume, survey.state, "repair", disk.volume.name)
+    return Remedy.of(f"{advice}; {PRINTS_THE_PLAN}", *commands)
