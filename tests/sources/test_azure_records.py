@@ -10,6 +10,7 @@ from tests.sources.reading import load, saved
 from tests.sources.small_cluster import small_cluster, zones_by_disk
 from tools import aks
 from zonefix_cli.errors import CommandError
+from zonefix_cluster.snapshot.geography import geography_of
 
 VERSION = "--karpenter-version=1.6"
 RIGHT = [disk("a", "1"), disk("b", "2")]
@@ -191,6 +192,10 @@ def test_a_snapshot_keeps_azures_records_cut_down(given, tmp_path):
     (snapshot := tmp_path / "snapshot.json").write_text(done.stdout)
     again = load(snapshot)
     assert again.cluster.karpenter_version == (1, 6, 0)
-    assert (list(again.cluster.disks), again.cluster.aks) == (list(direct.cluster.disks), direct.cluster.aks)
+    assert (list(again.cluster.disks), again.cluster.aks) == (list(direct.cluster.disks)[:2], direct.cluster.aks)
     assert zonefix("snapshot", "--from", snapshot).stdout == done.stdout
     assert zones_by_disk(load(snapshot, disks=[saved(tmp_path / "newer", [disk("b", "2")])])) == ZONES
+
+
+def test_any_disk_in_the_region_shows_that_a_fourth_zone_exists(given):
+    assert "eastus2-4" in geography_of(given([[*RIGHT, disk("not-ours", "4")]]).cluster).zones

@@ -26,10 +26,10 @@ class Contradiction(NamedTuple):
 
 
 class Credit(NamedTuple):
-    """What a list is worth. All three are about the cluster's own disks."""
+    """What a list is worth."""
 
-    believed: list[Disk]
-    not_whole: list[Disk]
+    believed: list[Disk]  # Other disks too, which may show a zone or be those of a restored volume.
+    not_whole: list[Disk]  # Only the cluster's own.
     contradiction: Contradiction | None
 
 
@@ -40,7 +40,7 @@ def credit(cluster: Cluster, listed: Disks) -> Credit:
     # One wrong record shows that the list is stale or edited, and nothing tells which others are.
     if contradiction := next(_contradictions(cluster, whole), None):
         return Credit([], not_whole, contradiction)
-    return Credit([disk for disk in whole if disk.id.lower() in ours], not_whole, None)
+    return Credit(whole, not_whole, None)
 
 
 @derived(kinds.VOLUME, kinds.POD, *kinds.CONTROLLERS)

@@ -21,7 +21,7 @@ def use_disk_lists(cluster: Cluster, lists: Mapping[str, Disks]) -> list[str]:
     for name, listed in lists.items():
         believed, doubts = _believed(cluster, name, listed)
         gaps += doubts
-        if not believed and not doubts:
+        if not any(disk.id.lower() in disk_ids(cluster) for disk in listed):
             foreign.append(name)
         try:
             given.merge(believed)

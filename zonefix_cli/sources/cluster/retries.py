@@ -5,7 +5,7 @@ import time
 import urllib3
 
 # For one request, with all its tries. With start-up, a stalled server is given up within a minute.
-PATIENCE_SECONDS = 50.0
+PATIENCE_SECONDS = 44.0
 # A server that is failing, rather than busy, gets about eight seconds.
 _MAX_FAILURES = 5
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 4.0
