@@ -1,5 +1,6 @@
 """Scanning a test's world."""
 
+from tests.cluster.world import World, healthy
 from zonefix_cli.render.commands import Flags, remedy_fields
 from zonefix_cluster.scan import scan
 from zonefix_cluster.scheduling.autoscalers import state_of
@@ -7,6 +8,20 @@ from zonefix_cluster.scheduling.autoscalers.karpenter.release import parse_versi
 from zonefix_cluster.snapshot.aks import read_aks
 from zonefix_cluster.snapshot.cluster import Cluster
 from zonefix_core.policy import Policy
+
+
+def with_dns_spread(world):
+    """The builders' world has both DNS replicas on one node, which is a finding."""
+    world.get("Pod", "coredns-5d9c-1")["spec"]["nodeName"] = "system-2"
+    return world
+
+
+def plain_world(*zones):
+    return with_dns_spread(World(*zones))
+
+
+def healthy_world():
+    return with_dns_spread(healthy())
 
 
 def state(world, karpenter=None, aks=None, listed=()):

@@ -62,7 +62,7 @@ def _of_other_objects(survey: Survey) -> Iterator[Found]:
 
 def _of_volumes(survey: Survey) -> Iterator[Found]:
     disks = {each.volume.name: each for each in survey.disk_volumes}
-    for obj in survey.cluster.all(kinds.VOLUME):
+    for obj in survey.volumes:
         for rule, finding in _judged(obj, VOLUME, survey):
             problem = _problem(rule, finding, reference_to(obj), obj)
             if rule.id in _ABOUT_AKS_NODES and (disk := disks.get(problem.subject.name)):

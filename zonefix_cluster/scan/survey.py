@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple, cast
 
+from zonefix_cluster.migrate import marks
+from zonefix_cluster.migrate.leftovers import Leftover, leftovers
 from zonefix_cluster.remedies.stranding import what_strands
 from zonefix_cluster.scan.admission import Admission
 from zonefix_cluster.scan.lookup import ClusterLookup
@@ -15,7 +17,14 @@ from zonefix_cluster.snapshot.kinds.claim import Claim, volume_name_of
 from zonefix_cluster.snapshot.kinds.controller import JOB, REPLICA_SET
 from zonefix_cluster.snapshot.kinds.pod import Pod, node_name_of
 from zonefix_cluster.snapshot.kinds.volume import Volume, claim_key_of
-from zonefix_cluster.snapshot.objects import Reference, is_managed_by_aks, name_of, reference_to
+from zonefix_cluster.snapshot.objects import (
+    Reference,
+    annotations_of,
+    is_managed_by_aks,
+    name_of,
+    phase_of,
+    reference_to,
+)
 from zonefix_cluster.snapshot.pod_volumes import PodVolume, of_volume, volumes_of
 from zonefix_cluster.snapshot.workloads import Group, controller_of, workloads_of
 from zonefix_cluster.volumes.assessment import Assessment, assess
@@ -65,12 +74,21 @@ class Survey:
         return self.state.nodes.zones_of(self.state.nodes.existing) - {NON_ZONAL}
 
     @cached_property
+    def volumes(self) -> list[Volume]:
+        """Less those that a migration left behind, which are only to be deleted."""
+        return [each for each in self.cluster.all(kinds.VOLUME) if not _is_left_behind(each)]
+
+    @cached_property
     def disk_volumes(self) -> list[DiskVolume]:
         found = []
-        for obj in filter(is_disk_volume, self.cluster.all(kinds.VOLUME)):
+        for obj in filter(is_disk_volume, self.volumes):
             volume = of_volume(self.cluster, obj, self._claim_of(obj))
             found.append(DiskVolume(obj, volume, assess(volume, self.state)))
         return found
+
+    @cached_property
+    def migration_leftovers(self) -> list[Leftover]:
+        return leftovers(self.cluster)
 
     @cached_property
     def groups(self) -> list[Group]:
@@ -165,3 +183,7 @@ class Survey:
         # Its pods are all that shows how many replicas it has. A bare pod may be one of many alike.
         is_counted = group.reference.kind not in ("Pod", *NOT_REPLICATED)
         yield Subject(POD, view, view, self.lookup, replicas=len(group.pods) if is_counted else None)
+
+
+def _is_left_behind(volume: Volume) -> bool:
+    return marks.LEFT in annotations_of(volume) and phase_of(volume) != "Bound"

@@ -13,7 +13,7 @@ from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.kinds.controller import template_of
 from zonefix_cluster.snapshot.kinds.pod import node_name_of
 from zonefix_cluster.snapshot.workloads import Group
-from zonefix_core.documents import dig
+from zonefix_core.documents import Json, dig
 from zonefix_core.samples import zone_spread
 from zonefix_core.zones import ZONE_KEYS
 
@@ -62,7 +62,7 @@ _RESERVED = node("system-0", "0", "system", taints=[RESERVED])
 _EACH_ZONE = ("apps-1", "apps-2", "apps-3")
 
 
-def _web(*node_names: str | None, **spread: object) -> tuple[dict[str, object], ...]:
+def _web(*node_names: str | None, **spread: object) -> tuple[Json, ...]:
     return deployment(*node_names, topologySpreadConstraints=[zone_spread("DoNotSchedule", **spread)])
 
 

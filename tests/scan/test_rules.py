@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.cluster.world import CRITICAL, MERGED, Z1, Z2, Z3, ZONAL_ONLY, World, healthy, owned_by, spread
-from tests.scan.scanning import advice, found, scanned, state
+from tests.cluster.world import CRITICAL, MERGED, Z1, Z2, Z3, ZONAL_ONLY, owned_by, spread
+from tests.scan.scanning import advice, found, healthy_world, plain_world, scanned, state
 from zonefix_cluster.scheduling.autoscalers.karpenter.release import release_of
 from zonefix_cluster.snapshot.managers import managed_by
 from zonefix_core import samples
@@ -24,7 +24,7 @@ def verdicts(world, kind):
 
 @pytest.mark.parametrize("without", [(), ("ReplicaSet",), ("ReplicaSet", "Deployment", "StatefulSet", "DaemonSet")])
 def test_a_healthy_cluster_has_no_error_or_warning(without):
-    world = healthy()
+    world = healthy_world()
     world.drop(*without)
     assert [(each.rule, each.severity) for each in scanned(world).findings] == [("class-not-zone-redundant", "info")]
 
@@ -51,13 +51,13 @@ def test_a_healthy_cluster_has_no_error_or_warning(without):
     ],
 )
 def test_volumes(terms, azure, expected):
-    world = World()
+    world = plain_world()
     world.disk("data", terms, azure=azure)
     assert verdicts(world, "PersistentVolume") == expected
 
 
 def test_other_drivers_volumes_are_left_alone_and_in_tree_ones_are_not():
-    world = World()
+    world = plain_world()
     world.disk("share", None)["spec"]["csi"]["driver"] = "file.csi.azure.com"
     old = world.disk("old", [term(Z1)], azure=("Premium_LRS", "2"))
     old["spec"]["azureDisk"] = {"diskName": "old", "diskURI": old["spec"].pop("csi")["volumeHandle"]}
@@ -65,7 +65,7 @@ def test_other_drivers_volumes_are_left_alone_and_in_tree_ones_are_not():
 
 
 def test_a_pool_is_enough_to_reach_a_volume():
-    world = World()
+    world = plain_world()
     world.disk("data", [term("")])
     world.pool()
     assert (list(found(world, "pv-no-node", karpenter="1.14")), list(found(world, "pv-no-node", karpenter="1.13"))) == (
@@ -90,7 +90,7 @@ def test_a_pool_is_enough_to_reach_a_volume():
     ],
 )
 def test_manifest_drift(metadata, tool):
-    world = World()
+    world = plain_world()
     volume = world.disk("data", MERGED, **json.loads(json.dumps(metadata)))
     assert managed_by(volume) == tool
     assert not found(world, "pv-manifest-drift")
@@ -99,7 +99,7 @@ def test_manifest_drift(metadata, tool):
 
 
 def test_drift_ends_once_the_merged_form_is_applied():
-    world = World()
+    world = plain_world()
     world.disk(
         "data", MERGED, annotations={"zonefix/fixed": "pv-zone-terms", LAST_APPLIED: json.dumps(samples.volume(MERGED))}
     )
@@ -107,20 +107,20 @@ def test_drift_ends_once_the_merged_form_is_applied():
 
 
 def test_a_repaired_volume_drifts_from_its_manifest_too():
-    world = World()
+    world = plain_world()
     world.disk("data", MERGED, annotations={"zonefix/repaired": "1", "meta.helm.sh/release-name": "db"})
     assert list(found(world, "pv-manifest-drift")) == ["pv-data"]
 
 
 def test_a_repair_that_left_retain_behind():
-    world = World()
+    world = plain_world()
     world.disk("left", MERGED, annotations={"zonefix/reclaim-policy": "Delete"})
     world.disk("finished", MERGED, annotations={"zonefix/repaired": "1"})
     assert list(found(world, "pv-repair-unfinished")) == ["pv-left"]
 
 
 def test_workload_one_zone():
-    world = World()
+    world = plain_world()
     world.node("regional", "1")
     world.deployment("piled", ["apps-1", "apps-1"])
     world.deployment("single", ["apps-1", None])
@@ -133,7 +133,7 @@ def test_workload_one_zone():
 
 
 def test_an_addon_of_aks_is_left_alone_in_any_namespace():
-    world = World()
+    world = plain_world()
     labels = {"kubernetes.azure.com/managedby": "aks"}
     world.add({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "app-routing-system", "labels": labels}})
     world.deployment("nginx", ["apps-1", "apps-1"], namespace="app-routing-system")
@@ -154,7 +154,7 @@ def test_an_addon_of_aks_is_left_alone_in_any_namespace():
     ],
 )
 def test_spread_phantom_zone(nodes, spec, severity):
-    world = World()
+    world = plain_world()
     world.node("regional", "0", taints=[CRITICAL])
     world.deployment("web", nodes, **spec)
     assert verdicts(world, "Deployment").get("spread-phantom-zone") == severity
@@ -164,20 +164,20 @@ def test_spread_phantom_zone(nodes, spec, severity):
     ("zone", "fires"), [("eastus2-4", True), ("1", True), ("westus2-1", True), (Z3, False), ("0", False)]
 )
 def test_nodepool_phantom_zone(zone, fires):
-    world = World()
+    world = plain_world()
     world.objects = [each for each in world.objects if not each["metadata"]["name"].endswith("-3")]
     world.pool(Z1, Z2, zone)
     assert bool(found(world, "nodepool-phantom-zone")) == fires
 
 
 def test_a_fourth_zone_exists_if_a_node_is_in_it():
-    world = World([Z1, "eastus2-4"])
+    world = plain_world([Z1, "eastus2-4"])
     world.pool(Z1, "eastus2-4")
     assert not found(world, "nodepool-phantom-zone")
 
 
 def installed(modes=""):
-    world = World()
+    world = plain_world()
     for each in configurations(Policy(parse_modes(modes)), Destination("https://example.test")):
         world.add(each)["metadata"]["creationTimestamp"] = "2026-03-01T12:00:00Z"
     later = "2026-03-01T12:00:01Z"
@@ -216,7 +216,7 @@ def test_webhook_missed(modes, missed):
     ],
 )
 def test_webhook_unsafe(rule, fields, says):
-    world = World()
+    world = plain_world()
     rule = {"apiGroups": [""], "resources": ["persistentvolumes"], "operations": ["CREATE", "UPDATE"], **rule}
     webhook = {"name": "other.example.com", "failurePolicy": "Ignore", "rules": [rule], **fields}
     kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration"}
@@ -226,7 +226,7 @@ def test_webhook_unsafe(rule, fields, says):
 
 @pytest.mark.parametrize("without", [(), ("ReplicaSet",), ("ReplicaSet", "Deployment")])
 def test_a_workload_is_judged_once_whatever_the_dump_holds(without):
-    world = World()
+    world = plain_world()
     world.deployment("web", NODES, topologySpreadConstraints=spread("web"))
     world.deployment("soft", NODES, topologySpreadConstraints=spread("soft", "ScheduleAnyway"))
     world.drop(*without)
@@ -238,14 +238,14 @@ def test_a_workload_is_judged_once_whatever_the_dump_holds(without):
 
 
 def test_node_name_counts_only_in_a_template():
-    world = World()
+    world = plain_world()
     world.deployment("pinned", ["apps-1"], nodeName="apps-1")
     world.pod("scheduled", on="apps-1")
     assert list(found(world, "pod-node-name")) == ["pinned"]
 
 
 def test_classes_and_rules_that_are_off():
-    world = World()
+    world = plain_world()
     world.disk("data", split_terms())
     world.add(samples.storage_class("Premium_LRS", "Immediate"))
     assert list(found(world, "class-immediate-lrs")) == ["disks"]
@@ -254,7 +254,7 @@ def test_classes_and_rules_that_are_off():
 
 
 def test_which_workloads_can_take_the_zonal_label():
-    world = World()
+    world = plain_world()
     world.node("regional", "0", {"agentpool": "regional"})
     disks = {"lrs": [term(Z1)], "zrs": MERGED, "non-zonal": [term("")], "static": None, "shrunk": MERGED}
     for name, terms in disks.items():
@@ -268,7 +268,7 @@ def test_which_workloads_can_take_the_zonal_label():
 
 
 def test_a_namespace_filters_the_results_and_takes_its_volumes_along():
-    world = World()
+    world = plain_world()
     world.disk("ours", None)
     world.disk("theirs", None, namespace="other")
     world.deployment("piled", ["apps-1", "apps-1"], namespace="other")
@@ -276,7 +276,7 @@ def test_a_namespace_filters_the_results_and_takes_its_volumes_along():
 
 
 def test_which_rules_the_cluster_needs():
-    world = World()
+    world = plain_world()
     assert scanned(world).overview.needs == {}
     world.pool(Z1, Z2, Z3)
     assert list(scanned(world).overview.needs) == ["pv-zone-terms"]
@@ -306,7 +306,7 @@ def definition(name, properties):
     ],
 )
 def test_karpenters_version(image, policies, status, name):
-    world = World()
+    world = plain_world()
     world.workload("Deployment", "karpenter", containers=[{"name": "controller", "image": image}])
     disruption = {"disruption": {"properties": {"consolidationPolicy": {"enum": policies}}}}
     world.add(definition("nodepools.karpenter.sh", {"spec": {"properties": disruption}}))
@@ -318,7 +318,7 @@ def test_karpenters_version(image, policies, status, name):
 
 
 def test_a_hard_spread_is_a_warning_only_where_something_is_non_zonal():
-    world = World()
+    world = plain_world()
     world.deployment("web", NODES, topologySpreadConstraints=spread("web"))
     assert {each.severity for each in scanned(world).findings} == {"info"}
     world.pool()
@@ -326,6 +326,6 @@ def test_a_hard_spread_is_a_warning_only_where_something_is_non_zonal():
 
 
 def test_a_zone_written_as_a_number_is_corrected_not_removed():
-    world = World()
+    world = plain_world()
     world.pool("1")
     assert "write it as eastus2-1" in advice(found(world, "nodepool-phantom-zone")["general"])

@@ -1,0 +1,95 @@
+from collections.abc import Iterator
+
+from zonefix_cluster.findings import Remedy, Step, Variable
+from zonefix_cluster.remedies.pools import add_pool_step
+from zonefix_cluster.scan.az_steps import az_step
+from zonefix_cluster.scan.rule import Example, Problem, ScanRule
+from zonefix_cluster.scan.samples import MERGED_TERMS, ZONE_1, aks_record, stateful_set
+from zonefix_cluster.scan.survey import Survey
+from zonefix_cluster.scheduling.autoscalers import cluster_autoscaler_of
+from zonefix_cluster.scheduling.filters.status import required_terms
+from zonefix_cluster.scheduling.filters.taints import tolerated
+from zonefix_cluster.scheduling.node_info import Pool, PoolKind
+from zonefix_cluster.scheduling.node_set import NodeSet
+from zonefix_cluster.scheduling.state import State
+from zonefix_cluster.snapshot.agent_pools import AgentPool
+from zonefix_cluster.snapshot.objects import Reference
+from zonefix_cluster.wording import listed, zones_listed
+from zonefix_core.documents import Json
+from zonefix_core.samples import term
+
+_AFTERWARDS = Step(
+    "set balance-similar-node-groups in the cluster's autoscaler profile, and have pods that name the old pool select "
+    "a label that the new ones share. Or move the disks to ZRS with zonefix migrate"
+)
+
+
+def find(survey: Survey) -> Iterator[Problem]:
+    pools = cluster_autoscaler_of(survey.state).scaling
+    spanning = [pool for pool in pools if len(pool.zones) > 1]
+    if not spanning:
+        return
+    sure = survey.state.nodes.templates & survey.state.nodes.known
+    for pool in spanning:
+        sure -= _nodes_of(pool, survey.state)
+    for pool in spanning:
+        if disks := _exposed_disks(pool, sure, survey):
+            count = "an LRS disk" if len(disks) == 1 else f"{len(disks):,} LRS disks"
+            message = (
+                f"it is autoscaled over {zones_listed(pool.zones)} and serves {count} ({listed(sorted(disks))}), "
+                "but Azure picks the zone of each new node"
+            )
+            yield Problem(Reference("AgentPool", "", pool.name), message, _remedy(pool, set(disks.values()), survey))
+
+
+def _nodes_of(pool: AgentPool, state: State) -> NodeSet:
+    return state.nodes.by_pool[Pool(PoolKind.AGENT_POOL, pool.name)]
+
+
+def _exposed_disks(pool: AgentPool, sure: NodeSet, survey: Survey) -> dict[str, str]:
+    """The zone of each LRS disk on the pool's nodes for whose pod none of the `sure` templates would do."""
+    state, nodes = survey.state, survey.state.nodes
+    exposed = {}
+    for node in nodes.each(_nodes_of(pool, state) & nodes.existing):
+        for pod in state.pods_on(node):
+            if disks := survey.zonal_disks([pod]):
+                open_to_it = nodes.selected(required_terms(pod)) & tolerated(nodes, pod["spec"].get("tolerations", []))
+                if not sure & open_to_it & nodes.by_zone[node.zone]:
+                    exposed.update({each.name: node.zone for each in disks})
+    return exposed
+
+
+def _remedy(pool: AgentPool, zones: set[str], survey: Survey) -> Remedy:
+    most = Variable("MAX_NODES") if pool.maximum is None else str(max(pool.maximum // len(pool.zones), 1))
+    scaling = ("--enable-cluster-autoscaler", "--min-count", "0", "--max-count", most)
+    added = [command for zone in sorted(zones) for command in add_pool_step(pool, zone, survey.state).commands]
+    commands = tuple(each._replace(arguments=(*each.arguments, *scaling)) for each in added)
+    advice = "add an autoscaled pool like it in each zone that has such a disk"
+    return Remedy((az_step(advice, *commands), _AFTERWARDS))
+
+
+def _pool(name: str, *zones: str, scales: bool = True) -> Json:
+    return {"name": name, "availabilityZones": list(zones), "enableAutoScaling": scales, "minCount": 1, "maxCount": 9}
+
+
+_APPS = _pool("apps", "1", "2", "3")
+_ON_LRS = stateful_set("apps-1", terms=[term(ZONE_1)])
+
+RULE = ScanRule(
+    id="pool-spans-zones",
+    severity="warning",
+    summary="An autoscaled pool over several zones that serves LRS disks",
+    why=(
+        "The cluster autoscaler judges a whole pool by one of its nodes, and can't choose a new node's zone. A pod "
+        "whose disk's zone is full, or has lost its last node, may wait for ever or get nodes in the wrong zones."
+    ),
+    remedy="give each zone an autoscaled pool of its own, or move the disks to ZRS (zonefix migrate)",
+    details="It needs the ConfigMap `kube-system/cluster-autoscaler-status`, `--aks` or `--azure`.",
+    find=find,
+    examples=(
+        Example("A pool of three zones with an LRS disk", _ON_LRS, "warning", aks=aks_record(_APPS)),
+        Example("The same, beside a pool for the disk's zone", _ON_LRS, aks=aks_record(_APPS, _pool("zone1", "1"))),
+        Example("A pool that isn't autoscaled", _ON_LRS, aks=aks_record(_pool("apps", "1", "2", "3", scales=False))),
+        Example("A ZRS disk", stateful_set("apps-1", terms=MERGED_TERMS, sku="Premium_ZRS"), aks=aks_record(_APPS)),
+    ),
+)
