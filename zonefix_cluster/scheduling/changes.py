@@ -136,6 +136,17 @@ class PutAgentPool:
 
 
 @dataclass(frozen=True)
+class StopScaling:
+    """No node comes from the pool any more."""
+
+    pool: Pool
+
+    def apply(self, state: State) -> None:
+        autoscaler = karpenter_of(state) if self.pool.kind is PoolKind.NODE_POOL else cluster_autoscaler_of(state)
+        state.set_autoscaler(autoscaler.without_pool(self.pool.name))
+
+
+@dataclass(frozen=True)
 class RemovePool:
     """Its nodes go, and their pods with them."""
 
@@ -143,8 +154,7 @@ class RemovePool:
 
     def apply(self, state: State) -> None:
         state.remove_nodes(list(state.nodes.each(state.nodes.by_pool[self.pool] & state.nodes.existing)))
-        autoscaler = karpenter_of(state) if self.pool.kind is PoolKind.NODE_POOL else cluster_autoscaler_of(state)
-        state.set_autoscaler(autoscaler.without_pool(self.pool.name))
+        StopScaling(self.pool).apply(state)
 
 
 def _tainted(node: NodeInfo, *taints: Taint) -> NodeInfo:

@@ -22,6 +22,8 @@ _ADVICE: dict[type[doubts.Doubt], str] = {
     doubts.OtherCloudMayScale: "check that a node group which suits it can grow where it is needed",
     doubts.NodeMayCome: "give each zone an autoscaled pool of its own, so that a node comes where it is needed",
     doubts.NewNodeZoneUnknown: "give each zone a pool of its own, or copy its disks to ZRS with zonefix migrate",
+    doubts.NewNodeSizeUnknown: "check that the pool's size holds its requests, or add the pool first and run it again",
+    doubts.DiskMadeFirst: "use a class with volumeBindingMode: WaitForFirstConsumer, or a ZRS one",
     doubts.OrderDecides: "add nodes or let the pools grow, or give the workloads that matter most a higher priority",
     doubts.OrderAmongPeers: "add nodes, or make its affinity or spread preferred",
     doubts.MayPreempt: "add nodes or let the pools grow, so that no pod has to be preempted",
@@ -39,6 +41,8 @@ def steps_for_doubt(fate: Fate, doubt: doubts.Doubt) -> Iterator[Step]:
             yield Step(f"run it again with --aks or --azure, so that it can tell the zones of {doubt.scale_up.pool}")
         case doubts.MayNotAttach() if step := volumes.repair_step(doubt.volume, state, f"correct {doubt.volume}"):
             yield step
+        case doubts.NewNodeZoneUnknown() if not doubt.zones_are_known:
+            yield Step(f"run it again with --aks or --azure, so that it can tell the zones of pool {doubt.pool}")
         case doubts.NewNodeZoneUnknown() if doubt.volume and (step := volumes.migrate_step(doubt.volume, state)):
             yield step
         case _:

@@ -105,11 +105,30 @@ class NodeMayCome(Doubt):
 class NewNodeZoneUnknown(Doubt):
     pool: str
     is_surge: bool
-    volume: PodVolume | None = None  # One that keeps the replica in a zone.
+    zones_are_known: bool
+    volume: PodVolume | None  # One that keeps the replica in a zone.
 
     def __str__(self) -> str:
         node = "the surge node" if self.is_surge else "a new node"
-        return f"it depends on the zone that Azure picks for {node} of pool {self.pool}"
+        hint = "" if self.zones_are_known else "; --aks or --azure would tell the pool's zones"
+        return f"it depends on the zone that Azure picks for {node} of pool {self.pool}{hint}"
+
+
+@dataclass(frozen=True)
+class NewNodeSizeUnknown(Doubt):
+    pool: str
+    is_counted = True
+
+    def __str__(self) -> str:
+        return f"it needs a new node of pool {self.pool}, and no node shows how much room that size has"
+
+
+@dataclass(frozen=True)
+class DiskMadeFirst(Doubt):
+    volume: PodVolume
+
+    def __str__(self) -> str:
+        return f"the class of {self.volume} makes its disk before the pod has a node, maybe in a zone that has none"
 
 
 class OrderDecides(Doubt):

@@ -70,7 +70,8 @@ def left_out(fates: Iterable[Fate]) -> int:
 
 def _drill(census: Census, zone: str, shares: dict[Replica, Doubt]) -> Drill:
     start = after(census.state, [FailZone(zone)])
-    simulation = Simulation(census, start, [each for each in census.replicas if each.node and each.node.zone == zone])
+    displaced = [each for each in census.replicas if each.node and each.node.zone == zone]
+    simulation = Simulation(census, start, displaced, census.pending)
     aftermath = Aftermath(census, start, simulation.moves, shares | simulation.threats)
     fates = worst_first([Fate(each, aftermath) for each in census.workloads])
     return Drill(zone, len(start.nodes.failed & start.nodes.existing), fates, _room(simulation))

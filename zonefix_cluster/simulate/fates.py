@@ -40,6 +40,7 @@ class Aftermath:
     threats: Mapping[Replica, Doubt]  # To replicas that stay where they are, or that have found a place.
     # In a drain: how many of a quorum its disruption budget keeps running.
     protected: Mapping[Quorum, int] = field(default_factory=dict)
+    is_upgrade: bool = False  # The moves are those of one node, which then comes back.
 
     @property
     def in_outage(self) -> bool:
@@ -160,4 +161,8 @@ def _tally(members: list[Replica], aftermath: Aftermath) -> Tally:
 
 
 def worst_first(fates: list[Fate]) -> list[Fate]:
-    return sorted(fates, key=lambda each: (each.severity, each.workload.namespace, each.workload.name))
+    def rank(fate: Fate) -> tuple[int, bool, str, str]:
+        stops_serving = fate.loses_majority or (fate.suffers and fate.service is Service.DOWN)
+        return _OUTCOME_RANK[fate.outcome], not stops_serving, fate.workload.namespace, fate.workload.name
+
+    return sorted(fates, key=rank)

@@ -90,9 +90,8 @@ def _no_node_comes(fit: Fit, scale_up: ScaleUp) -> reasons.Stuck:
     if isinstance(obstacle, FirstTermOnly):
         return reasons.FirstTermRead(obstacle.volume, obstacle.release)
     if isinstance(obstacle, SpreadDomains) and obstacle.emptiest:
-        dead = fit.state.failed_zones.intersection(obstacle.emptiest)
-        if others := tuple(each for each in obstacle.emptiest if each not in dead):
-            return reasons.SpreadCountsPhantoms(obstacle.spread, others, bool(dead))
+        if not fit.state.failed_zones.issuperset(obstacle.emptiest):
+            return reasons.SpreadCountsPhantoms(obstacle.spread, obstacle.emptiest, fit.state.failed_zones)
         return reasons.KarpenterCountsFailedZone(obstacle.spread)
     return reasons.NoNodeComes(scale_up)
 
@@ -117,6 +116,5 @@ def _spread_stuck(fit: Fit, spread: Spread, usable: NodeSet) -> reasons.Stuck:
         return reasons.SpreadCountsFailedZone(spread, has_room)
     phantoms = phantom_domains(fit, spread)
     if usable & spread.allowed(without=phantoms):
-        others = tuple(each for each in phantoms if each not in dead)
-        return reasons.SpreadCountsPhantoms(spread, others, not dead.isdisjoint(phantoms))
+        return reasons.SpreadCountsPhantoms(spread, tuple(phantoms), fit.state.failed_zones)
     return reasons.SpreadFull(spread)

@@ -135,12 +135,10 @@ class TooFewDomains(SpreadStuck):
 @dataclass(frozen=True)
 class SpreadCountsPhantoms(SpreadStuck):
     domains: tuple[str, ...]
-    with_failed_zone: bool
+    failed: frozenset[str]
 
     def __str__(self) -> str:
-        names = list(map(quote, self.domains))
-        if self.with_failed_zone:
-            names.append("the failed zone")
+        names = ["the failed zone" if each in self.failed else quote(each) for each in self.domains]
         return f"its spread counts {listed(names)}, where it can't run"
 
 

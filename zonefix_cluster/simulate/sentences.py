@@ -6,7 +6,7 @@ from zonefix_cluster.simulate.doubts import replicas_that
 from zonefix_cluster.simulate.fates import Fate, Outcome, Standing
 from zonefix_cluster.simulate.moves import Move
 from zonefix_cluster.simulate.quorums import MIN_AVAILABLE, Service
-from zonefix_cluster.simulate.reasons import VolumeStuck
+from zonefix_cluster.simulate.reasons import BarePod, VolumeStuck
 from zonefix_core.documents import quote
 
 
@@ -27,6 +27,8 @@ def _what_happens(fate: Fate) -> Iterator[str]:
         yield _all_move(fate)
     else:
         yield from _stuck(fate.stuck)
+        if fate.aftermath.is_upgrade and fate.stuck and not isinstance(fate.stuck[0].stuck, BarePod):
+            yield "that lasts until its node is back"
         yield from map(str, fate.doubts[:1])
 
 
@@ -34,11 +36,13 @@ def _all_move(fate: Fate) -> str:
     count = len(fate.moves)
     if all(each.replica.is_pending for each in fate.moves):
         text = replicas_that(count, "starts", "start")
+    elif fate.aftermath.is_upgrade:
+        text = "it restarts on other nodes, one node at a time"
     else:
         where = "in another zone" if fate.aftermath.in_outage else "on another node"
         text = f"{replicas_that(count, 'restarts', 'restart')} {where}"
     if pool := next((each.node.pool for each in fate.moves if each.needs_new_node and each.node), None):
-        return f"{text}, once {pool} adds a node"
+        return f"{text}, once a {pool.kind} adds a node"
     return text
 
 

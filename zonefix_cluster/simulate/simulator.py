@@ -20,13 +20,16 @@ from zonefix_cluster.simulate.replicas import Census, Replica
 
 
 class Simulation:
-    def __init__(self, census: Census, start: State, displaced: Sequence[Replica]) -> None:
-        """In `start` the scenario's changes are made, and the displaced replicas have no node. It isn't changed."""
+    def __init__(self, census: Census, start: State, displaced: Sequence[Replica], pending: Sequence[Replica]) -> None:
+        """In `start` the scenario's changes are made, and the displaced replicas have no node. It isn't changed.
+
+        The `pending` replicas aren't placed, but may take room.
+        """
         self.start = start
         self.moves = {each: Move(each, stuck=why_never_placed(each, start)) for each in displaced}
         self.threats: dict[Replica, doubts.Doubt] = {}  # To replicas that stay where they are.
         self.batches = batches_of([each for each in self.moves.values() if not each.stuck], start)
-        self._census = census
+        self._census, self._pending = census, pending
         self._levels: dict[int, list[Batch]] = {}
         for batch in sorted(self.batches, key=lambda each: each.replica.priority, reverse=True):
             self._levels.setdefault(batch.replica.priority, []).append(batch)
@@ -116,7 +119,7 @@ class Simulation:
         for batch in self.batches:
             crowd.add(batch.reach, batch.demand, batch.replica.priority, batch.contenders)
         # A replica that was Pending all along may get its chance, as when a spread stops counting the dead zone.
-        waiting = [Move(each) for each in self._census.pending if each not in self.moves]
+        waiting = [Move(each) for each in self._pending if each not in self.moves]
         for batch in batches_of(waiting, self.start):
             if batch.first.nodes:
                 crowd.add(batch.reach, batch.demand, batch.replica.priority, len(batch.moves))

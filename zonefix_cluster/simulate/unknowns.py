@@ -2,12 +2,16 @@
 
 from zonefix_cluster.scheduling.autoscalers.interface import Likelihood
 from zonefix_cluster.scheduling.filters.taints import NotReady, tolerated
-from zonefix_cluster.scheduling.filters.volumes import DiskElsewhere, DiskInUse
+from zonefix_cluster.scheduling.filters.volumes import DiskElsewhere, DiskInUse, allowed_by
 from zonefix_cluster.scheduling.fit import Fit
+from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.simulate import doubts, reasons
 from zonefix_cluster.simulate.moves import Batch, Move
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.geography import NON_ZONAL
+from zonefix_cluster.snapshot.kinds.storage_class import waits_for_pod
+from zonefix_cluster.snapshot.pod_volumes import PodVolume
+from zonefix_core.azure_disk import is_zrs
 
 _USUAL_SCHEDULERS = ("", "default-scheduler")
 
@@ -33,7 +37,7 @@ def doubt_placed(batch: Batch) -> None:
     if placed := batch.placed:
         of_all = _about_scheduler(batch)
         for move in placed:
-            move.doubt = move.doubt or of_all or _about_input(move, in_outage=bool(batch.first.state.failed_zones))
+            move.doubt = move.doubt or of_all or _about_input(move, batch.first.state)
 
 
 def _about_scheduler(batch: Batch) -> doubts.Doubt | None:
@@ -45,12 +49,22 @@ def _about_scheduler(batch: Batch) -> doubts.Doubt | None:
     for reason, allowed in (*fit.constraints(DiskElsewhere), *fit.constraints(DiskInUse)):
         if fit.schedulable & nodes.existing - allowed:
             return doubts.MayNotAttach(reason.volume)
+    for volume in filter(_is_made_before_its_pod, fit.info.volumes.found):
+        in_use = nodes.zones_of(allowed_by(volume, nodes) & nodes.ready & nodes.existing)
+        if in_use - nodes.zones_of(fit.allowed):
+            return doubts.DiskMadeFirst(volume)
     name = fit.pod["spec"].get("schedulerName", "")
     return None if name in _USUAL_SCHEDULERS else doubts.OtherScheduler(name)
 
 
-def _about_input(move: Move, *, in_outage: bool) -> doubts.Doubt | None:
-    volumes = move.replica.volumes
+def _is_made_before_its_pod(volume: PodVolume) -> bool:
+    if volume.storage_class is None or waits_for_pod(volume.storage_class):
+        return False
+    return volume.is_azure_disk and not is_zrs(volume.sku)
+
+
+def _about_input(move: Move, state: State) -> doubts.Doubt | None:
+    volumes, in_outage = move.replica.volumes, bool(state.failed_zones)
     if volumes.unseen:
         return doubts.NeedsUnseen(volumes.unseen[0])
     for volume in volumes.found:
@@ -58,4 +72,11 @@ def _about_input(move: Move, *, in_outage: bool) -> doubts.Doubt | None:
             return doubts.DiskZoneUnknown(volume, in_outage)
     if in_outage and move.node and move.node.zone == NON_ZONAL:
         return doubts.RestartsNonZonal()
+    if (
+        move.node
+        and move.node.pool
+        and move.node.allocatable is None
+        and state.cluster.get(kinds.NODE, move.node.name) is None
+    ):
+        return doubts.NewNodeSizeUnknown(move.node.pool.name)
     return None

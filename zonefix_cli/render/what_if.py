@@ -1,0 +1,40 @@
+"""The answer of `what-if`, as JSON and as text."""
+
+from zonefix_cli.render import drill
+from zonefix_cli.render.commands import Flags, print_remedy, remedy_fields
+from zonefix_cluster.simulate.budget_advice import remedy_for_budget
+from zonefix_cluster.simulate.budgets import Blocked
+from zonefix_cluster.simulate.drill import left_out
+from zonefix_cluster.simulate.what_if import Plan, WhatIf
+from zonefix_cluster.snapshot.objects import name_of, namespace_of
+from zonefix_cluster.wording import listed
+from zonefix_core.documents import Json
+
+
+def document(result: WhatIf, flags: Flags) -> Json:
+    return {
+        "workloads": drill.workload_rows(result.fates, flags),
+        "blocked": [_blocked_row(each, flags) for each in result.blocked],
+        "left_out": left_out(result.fates),
+    }
+
+
+def _blocked_row(blocked: Blocked, flags: Flags) -> Json:
+    budget = blocked.guard.budget
+    row = {"namespace": namespace_of(budget), "name": name_of(budget), "reason": blocked.reason}
+    return row | remedy_fields(remedy_for_budget(blocked), flags)
+
+
+def print_what_if(plan: Plan, files: list[str], result: WhatIf, flags: Flags) -> None:
+    drill.print_fates(_heading(plan, files), result.fates)
+    for each in result.blocked:
+        budget = each.guard.budget
+        drill.print_note("Block", f"{namespace_of(budget)}/pdb/{name_of(budget)}: {each.reason}.")
+        print_remedy("", remedy_for_budget(each), flags, indent=drill.LABEL_WIDTH + 2, width=0, as_sentences=True)
+    drill.print_left_out(result.fates)
+    drill.print_remedies(result.fates, flags)
+
+
+def _heading(plan: Plan, files: list[str]) -> str:
+    actions = {"apply": files, "remove": list(map(str, plan.removed)), "upgrade": list(map(str, plan.upgraded))}
+    return "If you " + ", then ".join(f"{verb} {listed(names)}" for verb, names in actions.items() if names)

@@ -1,0 +1,140 @@
+"""Disruption budgets, as the Eviction API applies them to a drain."""
+
+import math
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from zonefix_cluster.scheduling.bindings import Bindings
+from zonefix_cluster.scheduling.pod_query import PodSelector
+from zonefix_cluster.simulate.drains import Drain
+from zonefix_cluster.simulate.quorums import Quorum
+from zonefix_cluster.simulate.replicas import Census, Replica
+from zonefix_cluster.snapshot import kinds
+from zonefix_cluster.snapshot.kinds.budget import Budget
+from zonefix_cluster.snapshot.objects import key_of, name_of, namespace_of, phase_of
+
+
+@dataclass(frozen=True, eq=False)
+class Guard:
+    """A budget, and the replicas that it covers."""
+
+    budget: Budget
+    replicas: list[Replica]
+    healthy: int
+    desired: int
+    allowed: int  # How many may be evicted at once.
+
+
+class Blockage(Enum):
+    NONE_ALLOWED = auto()
+    UNREADY_KEPT = auto()  # It is short already, and then guards the pods that aren't Ready too.
+    OVERLAP = auto()
+    USED_UP = auto()  # By evicted replicas that can't start again.
+    MAY_BE_USED_UP = auto()
+
+
+class Blocked(NamedTuple):
+    guard: Guard
+    why: Blockage
+    stuck: int = 0  # How many evicted replicas can't, or may not, start again.
+    other: Guard | None = None  # One that covers the same pod.
+
+    @property
+    def reason(self) -> str:
+        guard = self.guard
+        match self.why:
+            case Blockage.NONE_ALLOWED:
+                return f"the budget allows no eviction, with {guard.healthy:,} healthy and {guard.desired:,} required"
+            case Blockage.UNREADY_KEPT:
+                return "the budget isn't met, so it refuses to evict even the pods that aren't Ready"
+            case Blockage.OVERLAP:
+                other = name_of(self.other.budget) if self.other else ""
+                return f"the budget {other} covers the same pod, and a pod under two budgets can't be evicted"
+        allows = f"the budget allows {guard.allowed:,} to be evicted at a time"
+        if self.why is Blockage.USED_UP:
+            return f"{allows}, and {self.stuck:,} can't start again during the drain"
+        return f"{allows}, and {self.stuck:,} may not start again, which would stop the evictions that follow"
+
+
+class Budgets:
+    def __init__(self, census: Census, new_pods: Collection[tuple[str, str]]) -> None:
+        self._guards: dict[Replica, list[Guard]] = {}
+        # Each replica is filed as if it were alone on a node, so that the nodes in an answer are replicas.
+        index = Bindings(census.state.cluster)
+        for position, replica in enumerate(census.replicas):
+            index.add(replica.pod, position)
+        for budget in census.state.cluster.all(kinds.BUDGET):
+            selector = PodSelector(budget.get("spec", {}).get("selector"), (namespace_of(budget),))
+            covered = [census.replicas[position] for position in index.occupancy([selector]).with_at_least(1)]
+            guard = _guard(budget, covered, new_pods)
+            for replica in covered:
+                self._guards.setdefault(replica, []).append(guard)
+
+    def cover(self, replicas: Collection[Replica]) -> bool:
+        return any(each in self._guards for each in replicas)
+
+    def kept_running(self, census: Census) -> dict[Quorum, int]:
+        """How many of each quorum a drain leaves running. To get anywhere, it must take at least one."""
+        kept: dict[Quorum, int] = {}
+        for quorum, members in census.by_quorum.items():
+            for guard in self._guards.get(members[0], ()):
+                if all(guard in self._guards.get(each, ()) for each in members):
+                    running = sum(each.runs for each in members)
+                    kept[quorum] = max(kept.get(quorum, 0), running - max(guard.allowed, 1))
+        return kept
+
+    def blocking(self, drain: Drain, evicted: Collection[Replica]) -> Iterator[Blocked]:
+        by_guard: dict[Guard, list[Replica]] = {}
+        for replica in evicted:
+            if phase_of(replica.pod) != "Pending":  # The API server evicts those without looking at a budget.
+                for guard in self._guards.get(replica, ()):
+                    by_guard.setdefault(guard, []).append(replica)
+        for guard, replicas in by_guard.items():
+            if other := next((each for one in replicas for each in self._guards[one] if each is not guard), None):
+                yield Blocked(guard, Blockage.OVERLAP, other=other)
+            elif blocked := _blocked(guard, replicas, drain):
+                yield blocked
+
+
+def _blocked(guard: Guard, evicted: list[Replica], drain: Drain) -> Blocked | None:
+    healthy = [drain.moves[each] for each in evicted if each.runs]
+    if healthy and guard.allowed < 1:
+        return Blocked(guard, Blockage.NONE_ALLOWED)
+    spares_unready = guard.budget.get("spec", {}).get("unhealthyPodEvictionPolicy") == "AlwaysAllow"
+    if len(healthy) < len(evicted) and guard.healthy < guard.desired and not spares_unready:
+        return Blocked(guard, Blockage.UNREADY_KEPT)
+    if (stuck := sum(each.is_surely_stuck for each in healthy)) > guard.allowed:
+        return Blocked(guard, Blockage.USED_UP, stuck)
+    at_risk = sum(bool(each.stuck or (each.doubt and not each.doubt.is_counted)) for each in healthy)
+    if at_risk > guard.allowed or (at_risk == guard.allowed < len(healthy) and not _are_alike(evicted, drain)):
+        return Blocked(guard, Blockage.MAY_BE_USED_UP, at_risk)
+    return None
+
+
+def _are_alike(replicas: list[Replica], drain: Drain) -> bool:
+    """Then those that find no place are the last to be evicted, and hold up no other."""
+    return any({move.replica for move in batch.moves}.issuperset(replicas) for batch in drain.first.batches)
+
+
+def _guard(budget: Budget, covered: list[Replica], new_pods: Collection[tuple[str, str]]) -> Guard:
+    spec, status = budget.get("spec", {}), budget.get("status", {})
+    is_current = status.get("expectedPods") and not any(key_of(each.pod) in new_pods for each in covered)
+    if is_current and "disruptionsAllowed" in status:
+        healthy, desired = status.get("currentHealthy", 0), status.get("desiredHealthy", 0)
+        return Guard(budget, covered, healthy, desired, status["disruptionsAllowed"])
+    healthy = sum(each.runs or key_of(each.pod) in new_pods for each in covered)
+    groups = {each.group.reference: each.group for each in covered}.values()
+    wanted = (each.controller.get("spec", {}).get("replicas", 0) - len(each.pods) for each in groups if each.controller)
+    expected = len(covered) + sum(max(missing, 0) for missing in wanted)
+    if "maxUnavailable" in spec:
+        desired = max(expected - _count(spec["maxUnavailable"], expected), 0)
+    else:  # A budget with neither field allows nothing.
+        desired = _count(spec.get("minAvailable", expected), expected)
+    return Guard(budget, covered, healthy, desired, max(healthy - desired, 0))
+
+
+def _count(value: int | str, total: int) -> int:
+    text = str(value)
+    return math.ceil(int(text.removesuffix("%")) * total / 100) if text.endswith("%") else int(text)
