@@ -5,11 +5,10 @@ import threading
 import pytest
 import urllib3
 
-from tests.repair.lab import Lab
+from tests.repair.lab import PROVISIONER, Lab
 from tools import aks
 from tools.control_plane import control_plane
 from tools.processes import wait_for
-from zonefix_cli.operations import retries
 
 
 @pytest.fixture(scope="package")
@@ -42,13 +41,11 @@ def history(cluster):
 
 
 @pytest.fixture
-def lab(cluster, history, tmp_path, monkeypatch, capsys):
+def lab(cluster, history, tmp_path, monkeypatch):
     """Whatever else a test shows, no volume was ever Released, or being deleted, while its policy was Delete."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(retries, "USUAL_SECONDS", 0.05)
-    monkeypatch.setattr(retries, "SECONDS_WHILE_ABSENT", 0.05)
     start = len(history)
-    laboratory = Lab(cluster, tmp_path, monkeypatch, capsys)
+    laboratory = Lab(cluster, tmp_path)
     yield laboratory
 
     last = cluster.create(aks.volume(laboratory.new_name(), None, csi=None, local=None, hostPath={"path": "/"}))
@@ -60,3 +57,15 @@ def lab(cluster, history, tmp_path, monkeypatch, capsys):
         and (each["status"]["phase"] in ("Released", "Failed") or "deletionTimestamp" in each["metadata"])
     ]
     assert endangered == []
+    clear(cluster)
+
+
+def clear(plane):
+    """Every run lists all volumes and claims, so each test would otherwise be slower than the last."""
+    for volume in plane.request("GET", "/api/v1/persistentvolumes")["items"]:
+        finalizers = volume["metadata"].get("finalizers", ())
+        if volume["spec"]["persistentVolumeReclaimPolicy"] != "Retain" or PROVISIONER in finalizers:
+            patch = {"metadata": {"finalizers": None}, "spec": {"persistentVolumeReclaimPolicy": "Retain"}}
+            plane.send("PATCH", f"/api/v1/persistentvolumes/{volume['metadata']['name']}", patch)
+    plane.request("DELETE", "/api/v1/namespaces/default/persistentvolumeclaims")
+    plane.request("DELETE", "/api/v1/persistentvolumes")

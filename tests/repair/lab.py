@@ -3,15 +3,17 @@
 import copy
 import json
 import secrets
-import sys
+from contextlib import suppress
 from typing import NamedTuple
+from unittest import mock
 
 import pytest
 
+from tests.in_process import zonefix
 from tests.reviews import MERGED
 from tools import aks
-from zonefix_cli.main import main
-from zonefix_cli.sources.cluster.client import Client
+from tools.processes import wait_for
+from zonefix_cli.sources.cluster.client import Client, NoReplyError, Reply
 from zonefix_core.samples import split_terms
 
 REPLACE = ("--apply", "--replace")
@@ -35,7 +37,11 @@ class Request(NamedTuple):
         """Which step of a replacement this write is."""
         if not self.is_write:
             return None
-        if "persistentvolumeclaims" in self.path:
+        if self.path.endswith("/eviction"):
+            return "evict"
+        if "admissionregistration" in self.path:
+            return "hold"
+        if "/namespaces/" in self.path:
             return "nudge"
         if self.method != "PATCH":
             return {"DELETE": "delete", "POST": "create"}[self.method]
@@ -51,14 +57,43 @@ class Result(NamedTuple):
     stderr: str
 
 
+class User:
+    def __init__(self, plane, name):
+        self._plane, self._name = plane, name
+        plane.kubectl("create", "serviceaccount", name)
+        self.kubeconfig = plane.write_kubeconfig(name, {"token": plane.kubectl("create", "token", name).strip()})
+
+    def allow(self, rights):
+        """Resources by verb, each with commas between."""
+        rules = [
+            {"apiGroups": ["*"], "verbs": verbs.split(","), "resources": resources.split(",")}
+            for verbs, resources in rights.items()
+        ]
+        name = f"{self._name}-{secrets.token_hex(2)}"
+        header = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": name}}
+        subject = {"kind": "ServiceAccount", "namespace": "default", "name": self._name}
+        role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": name}
+        self._plane.create({**header, "kind": "ClusterRole", "rules": rules})
+        self._plane.create({**header, "kind": "ClusterRoleBinding", "subjects": [subject], "roleRef": role})
+        wanted = {"verb": rules[0]["verbs"][0], "resource": rules[0]["resources"][0]}
+        review = {"spec": {"user": f"system:serviceaccount:default:{self._name}", "resourceAttributes": wanted}}
+        path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+        wait_for(lambda: self._plane.request("POST", path, review)["status"]["allowed"], "the new rights")
+
+
 class Lab:
-    def __init__(self, plane, folder, monkeypatch, capsys):
-        self.plane, self.folder, self._monkeypatch, self._capsys = plane, folder, monkeypatch, capsys
+    def __init__(self, plane, folder, *flags):
+        self.plane, self.folder, self._flags = plane, folder, flags
         self.journal = folder / "zonefix-journal"
         self.requests = []
 
     def new_name(self):
         return f"pvc-{secrets.token_hex(4)}"
+
+    def user(self, rights):
+        user = User(self.plane, self.new_name())
+        user.allow(rights)
+        return user
 
     def manifest(self, terms=SPLIT, sku="Premium_ZRS"):
         volume = aks.volume(
@@ -92,17 +127,12 @@ class Lab:
 
         self.requests = []
         words = [each["metadata"]["name"] if isinstance(each, dict) else each for each in arguments]
-        command = ["zonefix", "repair", *words, "-o", "json", "--kubeconfig", str(kubeconfig or self.plane.kubeconfig)]
-        with self._monkeypatch.context() as patches:
-            patches.setattr(Client, "send", send)
-            patches.setattr(sys, "argv", command)
-            self._capsys.readouterr()
-            with pytest.raises(SystemExit) as ended:
-                main()
-        output = self._capsys.readouterr()
-        assert "internal error" not in output.err
-        volumes = {each["name"]: each for each in json.loads(output.out or '{"volumes": []}')["volumes"]}
-        return Result(ended.value.code, volumes, output.err)
+        login = ("--kubeconfig", kubeconfig or self.plane.kubeconfig)
+        with mock.patch.object(Client, "send", send):
+            done = zonefix("repair", *words, *self._flags, "-o", "json", *login, cwd=self.folder)
+        assert "internal error" not in done.stderr, done.stderr
+        volumes = {each["name"]: each for each in json.loads(done.stdout or '{"volumes": []}')["volumes"]}
+        return Result(done.returncode, volumes, done.stderr)
 
     def one(self, volume, *arguments, **options):
         """The exit status, and what is said of that volume."""
@@ -110,12 +140,33 @@ class Lab:
         assert result.volumes, result.stderr
         return result.status, result.volumes[volume["metadata"]["name"]]
 
-    def kill(self, volume, *arguments, after):
+    def kill(self, volume, *arguments, after, around=lambda request, send: send()):
         def die(request):
             raise Killed
 
+        dying = once_after(after, die)
         with pytest.raises(Killed):
-            self.repair(volume, *arguments, around=once_after(after, die))
+            self.repair(volume, *arguments, around=lambda request, send: dying(request, lambda: around(request, send)))
+
+    def killed_after(self, writes, *arguments):
+        """None, or the result if the run ended with fewer writes."""
+
+        def around(request, send):
+            reply = send()
+            if len(self.writes) == writes:
+                raise Killed
+            return reply
+
+        with suppress(Killed):
+            return self.repair(*arguments, around=around)
+        return None
+
+    def rival(self, *arguments):
+        """Another run, which a hook can start in the middle of this one."""
+        return Lab(self.plane, self.folder).repair(*arguments)
+
+    def forbidding(self, step):
+        return lambda request, send: Reply(403, {"message": "not here"}, [], 0) if request.step == step else send()
 
     @property
     def writes(self):
@@ -138,6 +189,15 @@ class Lab:
         assert claim_now["status"]["phase"] == "Bound"
         assert claim_now["metadata"]["uid"] == claim["metadata"]["uid"]
         assert claim_now["metadata"]["annotations"] == claim["metadata"]["annotations"]
+
+
+def refused(send):
+    return Reply(500, {"message": "etcd is unavailable"}, [], 0)
+
+
+def reply_lost(send):
+    send()
+    raise NoReplyError("no reply")
 
 
 def once_after(step, action):

@@ -1,13 +1,14 @@
 import itertools
 import os
+import shutil
 import signal
 import subprocess
 import sys
 
 import pytest
 
-from tests.repair.lab import REPLACE, SPLIT, once_after
-from zonefix_cli.sources.cluster.client import NoReplyError, Reply
+from tests.repair.lab import REPLACE, SPLIT, once_after, refused, reply_lost
+from zonefix_cli.operations import retries
 from zonefix_core.samples import term
 from zonefix_core.selectors import volume_terms
 from zonefix_core.zones import BETA_KEY, STANDARD_KEY
@@ -35,46 +36,78 @@ main()
 def test_killed_after_each_write_in_turn(lab):
     for writes in itertools.count(1):
         volume, claim = lab.bound()
-        arguments = ["repair", volume["metadata"]["name"], *REPLACE, "--kubeconfig", lab.plane.kubeconfig]
-        first = subprocess.run(
-            [sys.executable, "-c", KILLED_AFTER_WRITES, str(writes), *arguments], capture_output=True
-        )
-        assert first.returncode in (0, -signal.SIGKILL), first.stderr
+        ended = lab.killed_after(writes, volume, *REPLACE)
+        assert ended is None or ended.status == 0
         assert lab.one(volume, *REPLACE)[0] == 0
         lab.assert_intact(volume, claim)
-        if first.returncode == 0:
+        if ended:
             break
     assert writes > 8
 
 
-def refused(send):
-    return Reply(500, {"message": "etcd is unavailable"}, [], 0)
-
-
-def reply_lost(send):
-    send()
-    raise NoReplyError("no reply")
+def test_a_real_kill_leaves_a_journal_that_opens_and_no_lock(lab):
+    volume, claim = lab.bound()
+    arguments = ["repair", volume["metadata"]["name"], *REPLACE, "--kubeconfig", lab.plane.kubeconfig]
+    first = subprocess.run([sys.executable, "-c", KILLED_AFTER_WRITES, "3", *arguments], capture_output=True)
+    assert (first.returncode, lab.plane.exists(volume)) == (-signal.SIGKILL, False), first.stderr
+    assert lab.one(volume, *REPLACE)[0] == 0
+    lab.assert_intact(volume, claim)
 
 
 @pytest.mark.parametrize("fault", [refused, reply_lost])
-@pytest.mark.parametrize("lasting", [False, True], ids=["once", "and-then-an-outage"])
-def test_each_request_in_turn_goes_wrong(lab, fault, lasting):
-    # Reads made while planning come before any write and differ only in their kind, so a blip is tried from there on.
-    for victim in itertools.count(1 if lasting else 12):
+def test_each_request_goes_wrong_once(lab, fault):
+    (volume, claim), failed, steps = lab.bound(), set(), set()
 
-        def around(request, send, victim=victim):
-            number = len(lab.requests)
-            return fault(send) if number == victim else refused(send) if lasting and number > victim else send()
+    def around(request, send):
+        """The same read after another step counts as another request."""
+        key = request.method, request.path, request.step or len(steps)
+        if key not in failed:
+            failed.add(key)
+            return fault(send)
+        steps.add(request.step)
+        return send()
 
-        volume, claim = lab.bound()
-        first = lab.repair(volume, *REPLACE, around=around)
-        reached = len(lab.requests) >= victim
-        if first.status != 0:
-            assert first.status == 2
-            assert lab.one(volume, *REPLACE)[0] == 0
-        lab.assert_intact(volume, claim)
-        if not reached:
+    # The hook is above the client's own retries, so a read that fails while planning ends the run.
+    for _ in range(30):
+        if (status := lab.repair(volume, *REPLACE, around=around).status) != 2:
             break
+    assert status == 0
+    lab.assert_intact(volume, claim)
+    assert len(failed) > 30
+
+
+def test_an_outage_begins_at_each_request_in_turn(lab, monkeypatch):
+    monkeypatch.setattr(retries, "USUAL_SECONDS", 0)
+    monkeypatch.setattr(retries, "SECONDS_WHILE_ABSENT", 0)
+    volume, claim = lab.bound()
+
+    def survives(victim, fault):
+        """Returns the request that went wrong, or None if the run had fewer."""
+        nonlocal volume, claim
+
+        def around(request, send):
+            number = len(lab.requests)
+            if number < victim:
+                return send()
+            return fault(send) if number == victim else refused(send)
+
+        first = lab.repair(volume, *REPLACE, around=around)
+        hit = lab.requests[victim - 1] if len(lab.requests) >= victim else None
+        assert first.status == (2 if hit else 0)
+        if not (lab.journal / f"{volume['metadata']['name']}.json").exists():
+            assert (lab.writes, lab.plane.get(volume)) == ([], volume)  # So it can serve for the next.
+            return hit
+        assert lab.one(volume, *REPLACE)[0] == 0
+        lab.assert_intact(volume, claim)
+        shutil.rmtree(lab.journal)
+        volume, claim = lab.bound()
+        return hit
+
+    for victim in itertools.count(1):
+        if (hit := survives(victim, reply_lost)) is None:
+            break
+        if hit.is_write:  # For a read, it makes no difference whether the server saw it.
+            survives(victim, refused)
     assert victim > 30
 
 

@@ -104,7 +104,9 @@ def test_the_cheapest_safe_action(terms, record, action, after):
 
 
 def test_a_misplaced_disk_gets_the_command_that_moves_it():
-    assert commands(plan(ONE, "Premium_LRS", "3")) == ["zonefix migrate pvc/db-data -n default --zone eastus2-1"]
+    migrate, claim = "zonefix migrate pvc/db-data -n default", aks.claim("db-data", "data")
+    assert commands(plan(ONE, "Premium_LRS", "3", others=[claim])) == [f"{migrate} --sku Premium_ZRS"]
+    assert commands(plan(ONE, "PremiumV2_LRS", "3", others=[claim])) == [f"{migrate} --zone eastus2-1"]
     assert "snapshot of it to eastus2" in plan(ONE, "Premium_ZRS", location="westus").reason
 
 
@@ -156,6 +158,13 @@ def test_reversing_an_earlier_repair_needs_the_volume_named(earlier, doubt):
     unnamed, named = (plan(MERGED, "Premium_LRS", "1", scope=each, **options) for each in (ALL, NAMED))
     assert (unnamed.status, named.status) == ("skipped" if doubt else "planned", "planned")
     assert doubt in named.reason if doubt else "reverse" not in named.reason
+
+
+def test_a_migrations_volumes_are_left_alone():
+    marks = {"zonefix/migrating": "run", "zonefix/finish": '["migrate", "pvc/db-data"]'}
+    migrating = plan(split_terms(), annotations=marks)
+    assert (migrating.action, commands(migrating)) == ("manual", ["zonefix migrate pvc/db-data"])
+    assert plan(split_terms(), annotations={"zonefix/left-behind": "old"}).action == "none"
 
 
 def test_a_terminating_volume_is_left_alone():

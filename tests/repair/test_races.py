@@ -8,7 +8,6 @@ from tests.repair.lab import PROVISIONER, REPLACE, SPLIT, once_after
 from tests.reviews import MERGED
 from tools import aks
 from tools.control_plane import collection_path
-from tools.local_webhook import zonefix
 from tools.processes import wait_for
 from zonefix_core.selectors import volume_terms
 
@@ -109,24 +108,21 @@ def test_a_second_repair_keeps_out(lab, step, journal):
     second = []
 
     def run_another(_):
-        second.append(
-            zonefix("repair", name(volume), *REPLACE, "--journal", journal, "--kubeconfig", lab.plane.kubeconfig)
-        )
+        second.append(lab.rival(volume, *REPLACE, "--journal", journal))
 
     assert lab.one(volume, *REPLACE, around=once_after(step, run_another))[0] == 0
     lab.assert_intact(volume, claim)
     absent = step == "finalizers" and journal == "another"
-    assert ("no such volume" if absent else "another repair") in second[0].stdout + second[0].stderr
-    assert second[0].returncode != 0
+    assert ("no such volume" if absent else "another repair") in str(second[0])
+    assert second[0].status != 0
 
 
 def test_two_repairs_that_planned_at_the_same_time(lab):
     volume, claim = lab.bound()
-    rival = ["repair", name(volume), *REPLACE, "--journal", "another", "--kubeconfig", lab.plane.kubeconfig]
 
     def lose_the_race(request, send):
         if request.step == "retain":
-            assert zonefix(*rival).returncode == 0
+            assert lab.rival(volume, *REPLACE, "--journal", "another").status == 0
         return send()
 
     assert lab.one(volume, *REPLACE, around=lose_the_race)[1]["status"] == "failed"

@@ -2,10 +2,11 @@ import json
 
 import pytest
 
+from tests.in_process import zonefix
 from tests.repair.lab import REPLACE, SPLIT
 from tests.reviews import MERGED
 from tools import aks
-from tools.local_webhook import installed, zonefix
+from tools.local_webhook import installed
 from tools.processes import wait_for
 from zonefix_cli.sources.cluster.client import Reply
 from zonefix_core.samples import term
@@ -219,20 +220,11 @@ def test_undo_keeps_what_has_changed_since(lab):
 
 def test_rights_are_checked_before_the_first_write(lab):
     volume, _ = lab.bound()
-    user = lab.new_name()
-    lab.plane.kubectl("create", "serviceaccount", user)
-    lab.plane.kubectl("create", "clusterrole", user, "--verb=get,list", "--resource=*.*")
-    lab.plane.kubectl("create", "clusterrolebinding", user, f"--clusterrole={user}", f"--serviceaccount=default:{user}")
-    kubeconfig = lab.plane.write_kubeconfig(user, {"token": lab.plane.kubectl("create", "token", user).strip()})
-    assert lab.one(volume, kubeconfig=kubeconfig)[1]["action"] == "replace"
+    user = lab.user({"get,list": "*"})
+    assert lab.one(volume, kubeconfig=user.kubeconfig)[1]["action"] == "replace"
 
-    rule = {"apiGroups": [""], "resources": ["persistentvolumes"], "verbs": ["patch", "delete"]}
-    lab.plane.request(
-        "PATCH",
-        f"/apis/rbac.authorization.k8s.io/v1/clusterroles/{user}",
-        [{"op": "add", "path": "/rules/-", "value": rule}],
-    )
-    result = lab.repair(volume, *REPLACE, kubeconfig=kubeconfig)
+    user.allow({"patch,delete": "persistentvolumes"})
+    result = lab.repair(volume, *REPLACE, kubeconfig=user.kubeconfig)
     assert (result.status, lab.writes) == (2, [])
     assert "create persistentvolumes, patch persistentvolumeclaims in default" in result.stderr
 

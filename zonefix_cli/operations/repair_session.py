@@ -15,7 +15,7 @@ from zonefix_cluster.operations.eviction import Eviction, Stage
 from zonefix_cluster.operations.steps import Ending, Status
 from zonefix_cluster.repair.attempt import Attempt, absence
 from zonefix_cluster.repair.change import Action, Change, State
-from zonefix_cluster.repair.freeing import by_replica, is_before_release
+from zonefix_cluster.repair.freeing import by_replica, expecting_return, is_before_release
 from zonefix_cluster.repair.next_step import next_step
 from zonefix_cluster.repair.plan import Plan, Scope, plan_for
 from zonefix_cluster.repair.planner import Planner
@@ -82,12 +82,14 @@ class Session:
         work = self._admit(plans)
         unfinished = [each for each in self._journals.open_evictions() if self._results.keys() & set(each.volumes)]
         work = [plan for plan in work if plan.terms is not None]
+        if self._scope.evict:
+            work = [expecting_return(plan, unfinished) for plan in work]
         self._api.require_rights(rights_for(work))
         with deferring_interrupts(self._interrupts):
             for eviction in unfinished:  # First, so that no second replica goes down beside that one.
                 covered = [plan for plan in work if plan.name in eviction.volumes and is_before_release(eviction)]
                 work = [plan for plan in work if plan not in covered]
-                self._with_eviction(eviction, covered, volumes)
+                self._with_eviction(eviction.changed(problem=""), covered, volumes)  # That was the earlier run's.
             for batch in by_replica(work):
                 if any(plan.needs_freeing for plan in batch) and not self._why_stopped():
                     self._evict_for(batch, volumes)

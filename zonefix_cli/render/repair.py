@@ -9,7 +9,6 @@ from zonefix_cli.render.terminal import counted, plain, styled
 from zonefix_cli.sources.inputs import Inputs
 from zonefix_cluster.findings import Remedy
 from zonefix_cluster.operations.steps import Status
-from zonefix_cluster.repair.by_hand import DISKS_OPTION
 from zonefix_cluster.repair.change import Action
 from zonefix_cluster.repair.plan import Plan
 from zonefix_cluster.repair.users import workload_using
@@ -88,6 +87,6 @@ def _print_plan(plan: Plan, flags: Flags, indent: int) -> None:
 
 def _flags(plan: Plan, inputs: Inputs) -> Flags:
     """A command that fetches a new disk list must not be given the old one too."""
-    if any(DISKS_OPTION in command.arguments for command in plan.commands):
+    if any("--disks" in command.arguments for command in plan.commands):
         return replace(inputs, disks=None, azure=False).flags
     return inputs.flags

@@ -10,6 +10,7 @@ from zonefix_cluster.operations.eviction import Eviction, Stage, Surroundings, d
 from zonefix_cluster.operations.eviction_steps import next_eviction_step
 from zonefix_cluster.operations.records import Format, RecordError, validated
 from zonefix_cluster.operations.steps import Ending, Finish, Save, Status, Step
+from zonefix_cluster.repair.change import Action
 from zonefix_cluster.repair.plan import Plan
 from zonefix_core.documents import Json
 
@@ -54,6 +55,14 @@ def next_freeing_step(freeing: Freeing, seen: Surroundings) -> Step[Freeing]:
 
 def is_before_release(eviction: Eviction) -> bool:
     return eviction.stage in (Stage.QUEUED, Stage.HOLDING, Stage.EMPTYING, Stage.FREE)
+
+
+def expecting_return(plan: Plan, unfinished: Sequence[Eviction]) -> Plan:
+    """A volume may look free only because an earlier run evicted its pod, which is now on its way back."""
+    for eviction in unfinished:
+        if plan.action is Action.REPLACE and plan.name in eviction.volumes:
+            return plan._replace(needs_freeing=True, evicts=plan.evicts or tuple(pod.name for pod in eviction.pods))
+    return plan
 
 
 def by_replica(plans: Sequence[Plan]) -> list[list[Plan]]:

@@ -3,6 +3,7 @@
 The volume is set to Retain from before its deletion until it and its claim are both Bound again.
 """
 
+from zonefix_cluster.migrate import marks
 from zonefix_cluster.operations import requests
 from zonefix_cluster.operations.requests import RECLAIM_POLICY
 from zonefix_cluster.operations.steps import Ending, Save, Status, Step, Stop, Wait, Write
@@ -89,6 +90,8 @@ def _take_down(attempt: Attempt, volume: Json, observed: Observed) -> Step[Attem
 def _obstacle(change: Change, volume: Json, surroundings: Cluster) -> str:
     if annotations_of(volume).get(labels.REPAIRING, change.id) != change.id:
         return "another repair has it"
+    if marks.MIGRATING in annotations_of(volume):
+        return "a migration has it"
     if volume_terms(volume) != volume_terms(change.original):
         return _AFFINITY_CHANGED
     checked = kinds.VOLUME.read(volume)

@@ -28,7 +28,7 @@ def against_replacing(volume: Volume, cluster: Cluster) -> str:
         return f"it owns claim {claim_name}, which is meant to be garbage-collected with it; remove that ownerReference"
     if not dig(volume, "spec", "claimRef", "uid") or not cluster.knows(kinds.CLAIM):
         return ""
-    claim = _bound_claim(volume, cluster)
+    claim = bound_claim(volume, cluster)
     if claim is None or is_terminating(claim):
         return "its claim is gone, or is being deleted"
     if phase_of(claim) != "Bound" or volume_name_of(claim) != name_of(volume):
@@ -60,7 +60,7 @@ def in_use(volume: Volume, cluster: Cluster) -> str:
     return ""
 
 
-def _bound_claim(volume: Volume, cluster: Cluster) -> Claim | None:
+def bound_claim(volume: Volume, cluster: Cluster) -> Claim | None:
     """The very claim that a volume is bound to, not another of the same name."""
     namespace, name = claim_key_of(volume)
     claim = cluster.get(kinds.CLAIM, name, namespace)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from zonefix_cluster.findings import Remedy, zonefix
+from zonefix_cluster.migrate import marks
 from zonefix_cluster.operations.steps import Status
 from zonefix_cluster.repair import by_hand, obstacles, stopping
 from zonefix_cluster.repair.change import Action, Change
@@ -15,8 +16,8 @@ from zonefix_cluster.snapshot.disks import Disk
 from zonefix_cluster.snapshot.geography import in_order, shown
 from zonefix_cluster.snapshot.kinds.volume import Volume, claim_key_of
 from zonefix_cluster.snapshot.managers import managed_by
-from zonefix_cluster.snapshot.objects import is_terminating, name_of
-from zonefix_cluster.snapshot.pod_volumes import of_volume
+from zonefix_cluster.snapshot.objects import annotations_of, is_terminating, name_of, phase_of
+from zonefix_cluster.snapshot.pod_volumes import PodVolume, of_volume
 from zonefix_cluster.volumes import faults
 from zonefix_cluster.volumes.assessment import Assessment, assess
 from zonefix_cluster.volumes.faults import Cure
@@ -53,14 +54,16 @@ class Planner:
         self._geography = self._state.geography
 
     def repair(self, volume: Volume, history: Sequence[Change] = ()) -> Plan:
-        judged = of_volume(self._cluster, volume)
+        judged = of_volume(self._cluster, volume, obstacles.bound_claim(volume, self._cluster))
         if not judged.is_azure_disk:
             return plan_for(volume, Action.NONE, Status.SKIPPED, "it is not an Azure disk")
+        if marks.LEFT in annotations_of(volume) and phase_of(volume) != "Bound":
+            return plan_for(volume, Action.NONE, Status.SKIPPED, "a migration left it behind, and no claim has it")
         assessment, disk = assess(judged, self._state), judged.disk
-        if remedy := leftovers(volume, self._cluster) or self._misplaced(volume, disk, assessment):
+        if remedy := self._unfinished_work(volume) or self._misplaced(judged, assessment):
             return self._unchanged(volume, Action.MANUAL, remedy)
         if not assessment.has_cure(Cure.REPAIR):
-            return self._without_a_change(volume, assessment)
+            return self._unchanged(volume, *self._without_a_change(judged, assessment))
 
         before, terms, reasons = volume_terms(volume), assessment.corrected, _reasons(assessment, disk)
         is_held = assessment.find(faults.HeldByLabels) is not None
@@ -78,7 +81,7 @@ class Planner:
 
     def change(self, volume: Volume, terms: list[Term], why: str, doubt: str = "") -> Plan:
         """How to give a volume these terms, and whether that may be done."""
-        if remedy := leftovers(volume, self._cluster):
+        if remedy := self._unfinished_work(volume):
             return self._unchanged(volume, Action.MANUAL, remedy)
         action = Action.EDIT if self._can_edit(volume, terms) else Action.REPLACE
         plan = plan_for(volume, action, Status.PLANNED, why)._replace(
@@ -145,29 +148,33 @@ class Planner:
             cautions.append(f"Change its manifest to match, since {manager} will apply that again")
         return cautions
 
-    def _misplaced(self, volume: Volume, disk: Disk | None, assessment: Assessment) -> Remedy | None:
+    def _unfinished_work(self, volume: Volume) -> Remedy | None:
+        return by_hand.finish_migration(volume) or leftovers(volume, self._cluster)
+
+    def _misplaced(self, volume: PodVolume, assessment: Assessment) -> Remedy | None:
         if not assessment.find(faults.NoNode):
             return None
-        if disk:
-            return by_hand.move_disk(volume, disk, self._state)
+        if volume.disk:
+            return by_hand.move_disk(volume, volume.disk, self._state)
         zones, nodes = assessment.zones, self._state.nodes
         if assessment.has_cure(Cure.REPAIR) or nodes.in_zones(zones) & nodes.known:
             return None  # In the second case it asks for something other than a zone, which no repair would change.
         where = f"no node or NodePool is {located(zones)}, where its affinity holds it"
         if not zones:
             where = "its affinity allows no zone that can exist"
-        return by_hand.fetch_record(volume, f"{where}. Azure's record tells whether the disk or the volume is wrong")
+        advice = f"{where}. Azure's record tells whether the disk or the volume is wrong"
+        return by_hand.fetch_record(volume, self._state, advice)
 
-    def _without_a_change(self, volume: Volume, assessment: Assessment) -> Plan:
+    def _without_a_change(self, volume: PodVolume, assessment: Assessment) -> tuple[Action, Remedy]:
         if held := assessment.find(faults.HeldByLabels):
-            return self._unchanged(volume, Action.MANUAL, by_hand.remove_labels(volume, held))
+            return Action.MANUAL, by_hand.remove_labels(volume, held)
         if not assessment.has_cure(Cure.REPAIR_WITH_RECORD):
-            return self._unchanged(volume, Action.NONE, Remedy.of("nothing to repair"))
-        if volume_terms(volume):
+            return Action.NONE, Remedy.of("nothing to repair")
+        if volume.terms:
             need = "its affinity names no real zone, and correcting it takes Azure's record of its disk"
-            return self._unchanged(volume, Action.MANUAL, by_hand.fetch_record(volume, need))
+            return Action.MANUAL, by_hand.fetch_record(volume, self._state, need)
         need = "it has no affinity, and adding one takes Azure's record of its disk"
-        return self._unchanged(volume, Action.EDIT, by_hand.fetch_record(volume, need))
+        return Action.EDIT, by_hand.fetch_record(volume, self._state, need)
 
     def _unchanged(self, volume: Volume, action: Action, remedy: Remedy) -> Plan:
         (step,) = remedy.steps
