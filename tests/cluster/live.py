@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from tools import aks
 from tools.processes import wait_for
 from zonefix_cli.sources.cluster.client import Client
-from zonefix_cli.sources.load import load
-from zonefix_cluster import kinds
+from zonefix_cli.sources.cluster.live import read_live
+from zonefix_cluster.snapshot import kinds
 from zonefix_core.documents import dig
 
 
@@ -20,7 +20,7 @@ def listing(plane, resource, query=""):
 
 
 def read(plane):
-    return load(kinds.ALL, Client(str(plane.kubeconfig), None))
+    return read_live(Client(str(plane.kubeconfig), None), kinds.ALL)
 
 
 def is_refused(pod):

@@ -2,17 +2,18 @@
 
 import copy
 import json
+from typing import NamedTuple
 
 from tools import aks
-from zonefix_cluster.drill import drill
-from zonefix_cluster.explain import explain_all
-from zonefix_cluster.karpenter import parse_version
-from zonefix_cluster.placement import Model
-from zonefix_cluster.scan import scan
-from zonefix_cluster.state import POOL_KEY, Cluster
-from zonefix_cluster.words import Shell
+from zonefix_cli.render.commands import Flags
+from zonefix_cli.render.explain import diagnosis_row
+from zonefix_cluster.explain.diagnosis import Diagnosis, explain_all
+from zonefix_cluster.scheduling.autoscalers import state_of
+from zonefix_cluster.scheduling.autoscalers.karpenter.release import parse_version
+from zonefix_cluster.snapshot.aks import read_aks
+from zonefix_cluster.snapshot.cluster import Cluster
+from zonefix_cluster.snapshot.kinds.node_pool import POOL_KEY
 from zonefix_core import samples
-from zonefix_core.policy import Policy
 from zonefix_core.samples import term
 from zonefix_core.zones import NON_ZONAL_VALUES, STANDARD_KEY
 
@@ -41,11 +42,25 @@ def owned_by(kind, name):
     return [{"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": name, "controller": True}]
 
 
+class Answer(NamedTuple):
+    """A row of `explain -o json`."""
+
+    namespace: str
+    name: str
+    cause: str
+    message: str
+    remedy: str
+    commands: list[str]
+    cures: bool | None
+    diagnosis: Diagnosis
+
+
 class World:
     """By default a system node and a user node in each of three zones, and AKS's own workloads and classes."""
 
     def __init__(self, zones=aks.ZONES):
         self.objects, self.disks = [], []
+        self.aks = None  # As `az aks show` or `az aks nodepool list` prints it.
         for number, zone in enumerate(aks.ZONES, 1):
             self.node(f"system-{number}", zone, {"agentpool": "system"}, taints=[CRITICAL])
         for zone in zones:
@@ -143,25 +158,18 @@ class World:
         for each in copy.deepcopy(self.objects):
             cluster.add(each)
         cluster.disks.add(self.disks)
+        cluster.aks = self.aks and read_aks(self.aks)
         cluster.karpenter_version = karpenter and parse_version(karpenter)
         return cluster
 
     def stuck(self, karpenter=None):
-        return explain_all(Model(self.cluster(karpenter)), Shell())
+        diagnoses = explain_all(state_of(self.cluster(karpenter)))
+        return [Answer(**diagnosis_row(each, Flags()), diagnosis=each) for each in diagnoses]
 
     def why(self, karpenter=None):
-        """The diagnosis of the one stuck pod."""
-        (diagnosis,) = self.stuck(karpenter)
-        return diagnosis
-
-    def scan(self, karpenter=None, policy=None, namespace=None):
-        return scan(self.cluster(karpenter), policy or Policy(), Shell(), namespace)
-
-    def found(self, rule, karpenter=None):
-        return {each.name: each for each in self.scan(karpenter).findings if each.rule == rule}
-
-    def fate(self, name, zone=Z1, karpenter=None):
-        return next(each for each in drill(self.cluster(karpenter), zone).fates if each.workload.name == name)
+        """The answer for the one stuck pod."""
+        (answer,) = self.stuck(karpenter)
+        return answer
 
     def write(self, path):
         path.write_text(json.dumps({"apiVersion": "v1", "items": self.objects, "kind": "List"}, indent=1))

@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.strategies import NAMES, VALUES, affinities, every_node, selected, terms
-from zonefix_cluster.places import Places, bits
-from zonefix_cluster.state import Cluster
+from zonefix_cluster.scheduling.autoscalers import state_of
+from zonefix_cluster.snapshot.cluster import Cluster
 from zonefix_core.reach import TooComplexError, reaches_beyond
 from zonefix_core.samples import term
 from zonefix_core.selectors import only_renames_beta_keys
@@ -14,7 +14,7 @@ NODES = [(NAMES[0] if index == 0 else f"node-{index:04}", labels) for index, (_,
 _CLUSTER = Cluster()
 for _name, _labels in NODES:
     _CLUSTER.add({"kind": "Node", "metadata": {"name": _name, "labels": _labels}})
-PLACES = Places(_CLUSTER)
+INDEXED = state_of(_CLUSTER).nodes
 # A value on each side of every bound that the strategies use, and one that they never name.
 _ALL_THAT_DIFFER = {
     BETA_KEY: [*VALUES[BETA_KEY], "0", "2", "9", "x"],
@@ -28,7 +28,7 @@ small = st.lists(terms(keys=tuple(_ALL_THAT_DIFFER)), min_size=1, max_size=3)
 @settings(max_examples=50)
 @given(affinities())
 def test_the_model_of_placement_selects_what_an_independent_matcher_does(affinity):
-    assert set(bits(PLACES.selected(affinity))) == selected(affinity, NODES)
+    assert set(INDEXED.selected(affinity)) == selected(affinity, NODES)
 
 
 @settings(max_examples=300)

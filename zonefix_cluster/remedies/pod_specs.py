@@ -9,8 +9,8 @@ from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.kinds.controller import Controller, template_of
 from zonefix_cluster.snapshot.kinds.pod import Pod, PodSpec
-from zonefix_cluster.snapshot.objects import Reference, name_of
-from zonefix_cluster.snapshot.workloads import find_controller, top_owner
+from zonefix_cluster.snapshot.objects import Reference, name_of, namespace_of
+from zonefix_cluster.snapshot.workloads import controller_of, find_controller, top_owner
 from zonefix_core.documents import Json
 
 SpecEdit = Callable[[PodSpec], None]  # It changes the spec that it is given.
@@ -42,14 +42,29 @@ def edit_step(pod: Pod, state: State, change: str, edit: SpecEdit | None = None)
     if owner.kind not in ("CronJob", "ReplicaSet", "ReplicationController"):
         advice += "; that restarts its pods"
     if owner.kind in _KEEPS_OLD_PODS and _is_waiting(pod, state):
-        advice += ", but the stuck one must be deleted"
+        advice += "; the stuck pod must be deleted to get the change"
         commands.append(kubectl("delete", "pod", name_of(pod), namespace=owner.namespace))
     return Step(advice, tuple(commands), changes)
 
 
+def reschedule_step(pod: Pod, when: str = "") -> Step:
+    """For a pod that has the wrong node, and hasn't started there."""
+    name, namespace = name_of(pod), namespace_of(pod)
+    changes = (ReplacePod({**pod, "spec": _edited(pod["spec"], _unbind)}),)
+    if controller_of(pod) is None:
+        advice = f"{when}create the pod again from its manifest, so that it is scheduled again"
+        return Step(advice, (kubectl("get", "pod", name, "-o", "yaml", namespace=namespace),), changes)
+    advice = f"{when}delete the pod, so that it is scheduled again"
+    return Step(advice, (kubectl("delete", "pod", name, namespace=namespace),), changes)
+
+
+def _unbind(spec: PodSpec) -> None:
+    spec.pop("nodeName", None)
+
+
 def _is_waiting(pod: Pod, state: State) -> bool:
     """False for a pod that runs, or that only a template or a scenario has."""
-    stored = state.cluster.get(kinds.POD, name_of(pod), pod["metadata"].get("namespace", ""))
+    stored = state.cluster.get(kinds.POD, name_of(pod), namespace_of(pod))
     return stored is not None and stored.get("status", {}).get("phase") == "Pending"
 
 

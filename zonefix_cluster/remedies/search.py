@@ -82,8 +82,9 @@ class _Search:
         fit = self._fit
         for node in _one_of_each_kind(fit, self._distrusted):
             self._consider(_Attempt(fit, node))
+        needs_non_zonal = _rules_out_every_zone(fit)
         for offer in offers:
-            if offer.pool not in self._distrusted:
+            if offer.pool not in self._distrusted and (offer.zone or needs_non_zonal):
                 self._push(offer.cost, partial(self._open, offer))
         for _ in range(_MOST_TRIES):
             if not self._queue:
@@ -129,6 +130,13 @@ def as_remedy(steps: Sequence[Step]) -> Remedy:
         later = [command for each in steps[index + 1 :] for command in each.commands]
         kept.append(replace(step, commands=tuple(each for each in step.commands if each not in later)))
     return Remedy(tuple(kept))
+
+
+def _rules_out_every_zone(fit: Fit) -> bool:
+    """Only then is a non-zonal node offered. As a new domain, it would get round a spread by defeating it."""
+    geography = fit.state.geography
+    every_terms = (fit.info.terms, *(volume.zone_terms for volume in fit.info.volumes.found))
+    return not all(geography.allowed(terms, geography.zones) for terms in every_terms)
 
 
 def _ways(fit: Fit, target: NodeInfo) -> list[tuple[Way, Removed]]:

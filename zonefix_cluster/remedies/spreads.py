@@ -88,6 +88,8 @@ def exclude_step(fit: Fit, spread: Spread, phantoms: list[str]) -> Step:
     changes = [] if is_excluded else [f"require {STANDARD_KEY} NotIn [{', '.join(map(quote, values))}]"]
     if spread.constraint.get("nodeAffinityPolicy") == "Ignore":
         changes.append("remove nodeAffinityPolicy: Ignore from the spread")
+    if changes and not zones and not is_excluded:
+        changes[0] += " (the webhook's rule pod-spread-nonzonal can add that)"
     return edit_step(fit.pod, state, listed(changes), edit) if changes else soften_step(fit, spread)
 
 

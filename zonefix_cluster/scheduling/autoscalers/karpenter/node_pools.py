@@ -93,7 +93,8 @@ class Offering:
         needed = summed([used, state.growth.get(self.pool, {}), machine, {"nodes": ONE}])
         for resource, limit in amounts(self.node_pool.get("spec", {}).get("limits")).items():
             if (resource in machine or resource == "nodes") and needed[resource] > limit:
-                return AtLimit(resource, limit, needed[resource])
+                is_reached = resource == "nodes" or needed[resource] - machine[resource] >= limit
+                return AtLimit(resource, limit, needed[resource], is_reached)
         return None
 
     def sized(self, template: NodeInfo, requests: Amounts) -> NodeInfo:

@@ -1,0 +1,6 @@
+"""Why a pod can't start, and what to do.
+
+A `Case` gathers the facts of one pod: its `Fit`, and the `evidence` that the cluster gives, which overrides the model.
+The first of `causes` that applies gives a verdict: a sentence, and perhaps a first step. `diagnosis` then tries the
+steps on a fork of the state, and adds whatever else the pod would still need.
+"""

@@ -1,0 +1,22 @@
+"""Which of a pod's zone spreads are in its way."""
+
+from zonefix_cluster.explain.case import Case
+from zonefix_cluster.scheduling.autoscalers.karpenter.obstacles import SpreadDomains
+from zonefix_cluster.scheduling.filters.spread import Spread
+from zonefix_cluster.scheduling.node_set import NodeSet
+
+
+def blocking_spreads(case: Case) -> list[tuple[Spread, NodeSet]]:
+    """The zone spreads that leave the pod nowhere, each with where it could otherwise go."""
+    if not case.knows_nodes or case.fit.info.volumes.unseen or case.is_up_to_an_autoscaler:
+        return []
+    usable = case.open & case.by_disks
+    # With no room anywhere, a spread can block all the same.
+    wanted = case.with_room(usable) or usable
+    refused = NodeSet.union(
+        each.templates for each in case.scaling.scale_ups if isinstance(each.obstacle, SpreadDomains)
+    )
+    spreads = case.fit.constraints(Spread)
+    return [
+        (spread, usable) for spread, allowed in spreads if usable and spread.is_zonal and not wanted & allowed - refused
+    ]

@@ -1,0 +1,157 @@
+"""One pod under examination: the facts that every cause draws on."""
+
+from functools import cached_property
+
+from zonefix_cluster.explain.evidence.attaching import AttachError, attach_error
+from zonefix_cluster.explain.evidence.reports import Reported, Says, Scaling
+from zonefix_cluster.explain.evidence.scaling import scaling_of
+from zonefix_cluster.findings import Command, Step, kubectl
+from zonefix_cluster.scheduling.autoscalers.cluster_autoscaler import Halted, InBackoff
+from zonefix_cluster.scheduling.autoscalers.interface import Likelihood, ScaleUp
+from zonefix_cluster.scheduling.filters.resources import Insufficient
+from zonefix_cluster.scheduling.filters.volumes import DiskElsewhere, VolumeAffinity
+from zonefix_cluster.scheduling.fit import Fit
+from zonefix_cluster.scheduling.node_info import Pool
+from zonefix_cluster.scheduling.node_set import NodeSet
+from zonefix_cluster.scheduling.state import State
+from zonefix_cluster.snapshot import kinds
+from zonefix_cluster.snapshot.geography import NON_ZONAL, in_order, named_zones
+from zonefix_cluster.snapshot.kinds.pod import Pod, node_name_of
+from zonefix_cluster.snapshot.objects import condition_of, name_of, namespace_of
+from zonefix_cluster.snapshot.pod_volumes import PodVolume
+
+_DEFAULT_SCHEDULER = "default-scheduler"
+# Why a container waits before its pod has its volumes.
+_BEFORE_MOUNTING = ("ContainerCreating", "PodInitializing")
+
+
+class Case:
+    def __init__(self, pod: Pod, state: State) -> None:
+        self.pod, self.state, self.cluster, self.nodes = pod, state, state.cluster, state.nodes
+        self.geography = state.geography
+        self.name, self.namespace, self.node_name = name_of(pod), namespace_of(pod), node_name_of(pod)
+        self.node = state.nodes.named(self.node_name)
+        self.fit = Fit(pod, state)
+        self.terms, self.volumes = self.fit.info.terms, self.fit.info.volumes.found
+        self.knows_nodes = self.cluster.knows(kinds.NODE)
+
+    def kubectl(self, *arguments: str) -> Command:
+        return kubectl(*arguments, namespace=self.namespace)
+
+    @property
+    def read_its_events(self) -> Step:
+        return Step("read the pod's events", (self.kubectl("describe", "pod", self.name),))
+
+    @property
+    def scheduler_says(self) -> str:
+        return condition_of(self.pod, "PodScheduled").get("message", "")
+
+    @property
+    def other_scheduler(self) -> str:
+        name = self.pod["spec"].get("schedulerName", _DEFAULT_SCHEDULER)
+        return "" if name == _DEFAULT_SCHEDULER else name
+
+    @property
+    def is_judged(self) -> bool:
+        """Whether the model has all that decides its place, so that "no node will do" and "one will come" hold."""
+        return self.knows_nodes and not (self.fit.info.volumes.unseen or self.pod["spec"].get("schedulingGates"))
+
+    # Zones
+
+    @cached_property
+    def all_zones(self) -> list[str]:
+        """The cluster's zones, those that the pod and its volumes name, and the place outside them all."""
+        named = named_zones([*self.terms, *(term for volume in self.volumes for term in volume.zone_terms)])
+        recorded = (volume.disk.zone for volume in self.volumes if volume.disk)
+        return in_order({*self.geography.zones, *named, *recorded, NON_ZONAL})
+
+    @cached_property
+    def own_zones(self) -> set[str]:
+        return self.geography.allowed(self.terms, self.all_zones)
+
+    @cached_property
+    def disk_zones(self) -> set[str]:
+        return set(self.all_zones).intersection(*map(self.zones_for, self.volumes))
+
+    @cached_property
+    def tightest(self) -> PodVolume | None:
+        """The volume that leaves the least choice, if any rules out a zone."""
+        volume = min(self.volumes, key=lambda each: len(self.zones_for(each)), default=None)
+        return volume if volume and not self.zones_for(volume) >= {*self.geography.zones, NON_ZONAL} else None
+
+    def declared_zones(self, volume: PodVolume) -> set[str]:
+        return self.geography.allowed(volume.zone_terms, self.all_zones)
+
+    def zones_for(self, volume: PodVolume) -> set[str]:
+        """Where a volume can be used. If Azure's record flatly contradicts it, the scheduler still goes by it."""
+        declared = self.declared_zones(volume)
+        return (volume.disk and set(filter(volume.disk.attaches_in, declared))) or declared
+
+    # Nodes
+
+    @cached_property
+    def open(self) -> NodeSet:
+        """The nodes that are open to it, and the templates of the pools that suit it and can grow."""
+        return self.fit.open & (self.nodes.existing | self.state.launchable)
+
+    @cached_property
+    def by_disks(self) -> NodeSet:
+        """What its volumes allow, by Azure's record too where that leaves anything."""
+        recorded = ((volume, volume.disk) for volume in self.volumes if volume.disk)
+        if any(not any(map(disk.attaches_in, self.declared_zones(volume))) for volume, disk in recorded):
+            return self.fit.by(VolumeAffinity)
+        return self.fit.by(VolumeAffinity, DiskElsewhere)
+
+    def with_room(self, nodes: NodeSet) -> NodeSet:
+        return nodes & self.fit.by(Insufficient)
+
+    @property
+    def has_a_node(self) -> bool:
+        """Whether the scheduler, as far as the model can tell, would bind it now."""
+        return bool(self.fit.schedulable & self.nodes.existing)
+
+    # Evidence
+
+    @cached_property
+    def scaling(self) -> Scaling:
+        return scaling_of(self.fit)
+
+    @property
+    def sure_scale_ups(self) -> list[ScaleUp]:
+        return [each for each in self.scaling.scale_ups if each.likelihood is Likelihood.WILL]
+
+    @property
+    def failed_scale_ups(self) -> list[ScaleUp]:
+        """Those of the pools that should add a node for it, and can't get one."""
+        return [each for each in self.scaling.scale_ups if _has_failed(each)]
+
+    @property
+    def is_up_to_an_autoscaler(self) -> bool:
+        """Nothing about the pod is wrong: a node is coming, or should have come."""
+        return self.is_judged and bool(self.sure_scale_ups or self.failed_scale_ups)
+
+    @property
+    def distrusted(self) -> set[Pool]:
+        """The pools that the model expects to grow, and that the evidence says won't."""
+        expected = {each.pool for each in self.fit.scale_ups if each.likelihood is not Likelihood.WONT}
+        return expected - {each.pool for each in self.scaling.scale_ups if each.likelihood is not Likelihood.WONT}
+
+    @cached_property
+    def waits_for_volumes(self) -> bool:
+        """A container that has been started, or whose image is being pulled, shows that its volumes are mounted."""
+        status = self.pod.get("status", {})
+        containers = status.get("initContainerStatuses") or status.get("containerStatuses") or ()
+        reasons = (each["state"].get("waiting", {}).get("reason") for each in containers if "state" in each)
+        return status.get("phase", "Pending") == "Pending" and all(each in _BEFORE_MOUNTING for each in reasons)
+
+    @cached_property
+    def attach_errors(self) -> list[AttachError]:
+        volumes = self.volumes if self.waits_for_volumes else ()
+        return list(filter(None, (attach_error(self.pod, volume, self.state) for volume in volumes)))
+
+
+def _has_failed(scale_up: ScaleUp) -> bool:
+    obstacle = scale_up.obstacle
+    return isinstance(obstacle, InBackoff | Halted) or (
+        isinstance(obstacle, Reported) and obstacle.says is Says.FAILURE
+    )

@@ -1,0 +1,28 @@
+from zonefix_cluster.explain.case import Case
+from zonefix_cluster.explain.cause import Cause, Verdict
+from zonefix_cluster.remedies.obstacles import merge_step
+from zonefix_cluster.scheduling.autoscalers.karpenter.obstacles import FirstTermOnly
+from zonefix_cluster.wording import zones_listed
+
+
+def find(case: Case) -> Verdict | None:
+    if case.has_a_node or case.sure_scale_ups or not case.knows_nodes:
+        return None
+    for scale_up in case.scaling.scale_ups:
+        if isinstance(obstacle := scale_up.obstacle, FirstTermOnly):
+            volume = obstacle.volume
+            first = zones_listed(case.geography.allowed(volume.terms[:1], case.all_zones))
+            message = (
+                f"{volume} also allows {zones_listed(case.nodes.zones_of(scale_up.templates))}, where {scale_up.pool} "
+                f"could add a node, but Karpenter {obstacle.release} reads only its first term, {first}"
+            )
+            step = merge_step(volume, case.fit)
+            return Verdict(message, (step,) if step else (), told=(FirstTermOnly,))
+    return None
+
+
+CAUSE = Cause(
+    id="karpenter-first-term",
+    meaning="A NodePool could serve a later term of a volume or class, but this Karpenter reads only the first",
+    find=find,
+)

@@ -1,0 +1,34 @@
+from zonefix_cluster.explain.case import Case
+from zonefix_cluster.explain.cause import Cause, Verdict
+from zonefix_cluster.explain.first_steps import (
+    before_buying_a_node,
+    closed_by_upgrade,
+    look_at_nodes,
+    selects_nothing,
+)
+from zonefix_cluster.explain.phrases import OF_NODES_AND_POOLS, nodes_there, why_none_comes
+from zonefix_cluster.wording import located
+
+
+def find(case: Case) -> Verdict | None:
+    zones = case.own_zones
+    if not case.is_judged or not zones or zones.issuperset(case.geography.zones) or case.fit.open & case.nodes.existing:
+        return None
+    there = case.nodes.in_zones(zones)
+    if selects_nothing(case):
+        return None
+    upgrade = ", because AKS is upgrading its pool" if closed_by_upgrade(case) else ""
+    return Verdict(
+        f"its selectors keep it {located(zones)}, but {nodes_there(case, there)}{upgrade}{why_none_comes(case)}",
+        before_buying_a_node(case),
+        look_at_nodes(case, there),
+        told=OF_NODES_AND_POOLS,
+        needs_node_pools=True,
+    )
+
+
+CAUSE = Cause(
+    id="no-node-in-zone",
+    meaning="It has no zonal disk, and asks for a real zone that has no node open to it and is not sure to get one",
+    find=find,
+)

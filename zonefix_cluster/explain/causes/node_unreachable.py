@@ -1,0 +1,65 @@
+from zonefix_cluster.explain.case import Case
+from zonefix_cluster.explain.cause import Cause, Stage, Verdict
+from zonefix_cluster.findings import Step
+from zonefix_cluster.remedies.nodes import OUT_OF_SERVICE, out_of_service_step
+from zonefix_cluster.scheduling.filters.taints import UNREACHABLE, tolerates
+from zonefix_cluster.scheduling.node_info import NodeInfo
+from zonefix_cluster.snapshot import kinds
+from zonefix_cluster.snapshot.objects import (
+    Taint,
+    condition_of,
+    is_terminating,
+)
+from zonefix_cluster.snapshot.workloads import controller_of, is_one_per_node, template_behind, top_owner
+from zonefix_core.documents import dig
+
+_UNREACHABLE: Taint = {"key": UNREACHABLE, "effect": "NoExecute"}
+_DEFAULT_TOLERATION = {**_UNREACHABLE, "operator": "Exists"}
+
+
+def find(case: Case) -> Verdict | None:
+    node, owner = case.node, top_owner(case.cluster, case.pod)
+    if node is None or not _is_dead(case, node) or is_one_per_node(case.pod) or not (why := _why_not_replaced(case)):
+        return None
+    state = "is Terminating" if is_terminating(case.pod) else "is stranded"
+    message = f"it {state} on node {node.name}, which has stopped answering, and {why}"
+    if any(each["key"] == OUT_OF_SERVICE for each in node.taints):
+        advice = (
+            f"node {node.name} is declared out of service already, so {owner.kind} {owner.name} should replace it soon"
+        )
+        return Verdict(message, (Step(advice, (case.kubectl("get", "pod", case.name, "--watch"),)),))
+    return Verdict(message, (out_of_service_step(node, case.state),))
+
+
+def _is_dead(case: Case, node: NodeInfo) -> bool:
+    """A kubelet that reports itself not Ready still runs its pods, and can stop them."""
+    stored = case.cluster.get(kinds.NODE, node.name)
+    is_silent = stored is not None and condition_of(stored, "Ready").get("status") == "Unknown"
+    is_tainted = any(each["key"] in (UNREACHABLE, "node.cloudprovider.kubernetes.io/shutdown") for each in node.taints)
+    return not node.ready and (is_silent or is_tainted or is_terminating(case.pod))
+
+
+def _why_not_replaced(case: Case) -> str:
+    """Empty if its controller makes another pod without waiting for this one, or if it has none."""
+    if (controller := controller_of(case.pod)) is None:
+        return ""
+    owner = top_owner(case.cluster, case.pod)
+    if controller.kind not in ("ReplicaSet", "ReplicationController", "Job"):
+        # An operator that owns pods itself gives them fixed names, as a StatefulSet does.
+        return f"{controller.kind} {controller.name} makes no other pod of its name until it is gone"
+    for_ever = (each for each in case.fit.info.tolerations if "tolerationSeconds" not in each)
+    # Admission gives every pod a toleration of 300 seconds, and older snapshots lack its limit.
+    in_template = dig(template_behind(case.cluster, case.pod), "spec", "tolerations") or ()
+    lasting = [each for each in for_ever if each != _DEFAULT_TOLERATION or each in in_template]
+    if not is_terminating(case.pod) and any(tolerates(each, _UNREACHABLE) for each in lasting):
+        return f"it tolerates that for ever, so {owner.kind} {owner.name} never replaces it"
+    return ""
+
+
+CAUSE = Cause(
+    id="node-unreachable",
+    meaning="It is Terminating or stranded on a dead node, and its controller makes no other",
+    find=find,
+    stage=Stage.STRANDED | Stage.STARTING,
+    shows_grid=False,
+)

@@ -1,0 +1,59 @@
+from zonefix_cluster.explain.case import Case
+from zonefix_cluster.explain.cause import Cause, Verdict
+from zonefix_cluster.explain.first_steps import (
+    before_buying_a_node,
+    closed_by_upgrade,
+)
+from zonefix_cluster.explain.phrases import why_none_comes
+from zonefix_cluster.scheduling.filters.node_affinity import NotSelected
+from zonefix_cluster.scheduling.filters.resources import Insufficient
+from zonefix_cluster.scheduling.filters.spread import Spread
+from zonefix_cluster.scheduling.filters.volumes import VolumeAffinity
+from zonefix_cluster.wording import listed, zones_listed
+from zonefix_core.documents import clip
+
+_LONGEST_MESSAGE = 1024  # As the scheduler cuts its own.
+
+
+def find(case: Case) -> Verdict:
+    said = f"; the scheduler says: {clip(case.scheduler_says, _LONGEST_MESSAGE)}" if case.scheduler_says else ""
+    if gates := case.pod["spec"].get("schedulingGates"):
+        message = f"it is held by the scheduling gate {listed(each['name'] for each in gates)}"
+        return Verdict(message + said, (case.read_its_events,))
+    if case.other_scheduler:
+        message = f"it waits for the scheduler {case.other_scheduler}, whose rules zonefix doesn't know"
+        return Verdict(message + said, (case.read_its_events,))
+    if case.has_a_node:
+        node = case.nodes.first(case.fit.schedulable & case.nodes.existing)
+        message = f"zones don't hold it: node {node.name} meets all that zonefix checks"
+        return Verdict(message + said, (case.read_its_events,))
+    upgrade = ", because AKS is upgrading their pool" if closed_by_upgrade(case) else ""
+    message = _first_failed_check(case) + upgrade + why_none_comes(case) + said
+    return Verdict(message, before_buying_a_node(case), told=(object,), needs_node_pools=True)
+
+
+def _first_failed_check(case: Case) -> str:
+    asked = "" if case.own_zones == set(case.all_zones) else f", which ask for {zones_listed(case.own_zones, 'or')}"
+    checks = (
+        (case.nodes.all, "the cluster has no node"),
+        (case.fit.by(NotSelected), f"no node matches its selectors{asked}"),
+        (case.fit.open, "every node that it selects is tainted, cordoned or not Ready"),
+        (case.fit.by(VolumeAffinity), "no open node matches its volumes"),
+        (case.fit.by(Spread), "its topology spread allows no open node"),
+        (case.fit.by(Insufficient), "no node that it could use has room for its requests"),
+    )
+    nodes = case.nodes.existing
+    for allowed, words in checks:
+        if not (nodes := nodes & allowed):
+            return words
+    node = case.nodes.first(nodes)
+    return f"the nearest to suiting it is node {node.name}, which {case.fit.reasons_against(node)[0].about(node)}"
+
+
+CAUSE = Cause(
+    id="not-zone-related",
+    meaning="Anything else. It says which check failed, if one did, and adds the scheduler's message",
+    find=find,
+    shows_grid=False,
+    is_fault=False,
+)

@@ -1,0 +1,92 @@
+import re
+
+from zonefix_cluster.explain.case import Case
+from zonefix_cluster.explain.cause import Cause, Verdict
+from zonefix_cluster.explain.evidence.reports import Reported, Says
+from zonefix_cluster.explain.first_steps import (
+    autoscaler_report,
+    before_buying_a_node,
+)
+from zonefix_cluster.findings import Step, az, kubectl
+from zonefix_cluster.scheduling.autoscalers.cluster_autoscaler import Halted, InBackoff
+from zonefix_cluster.scheduling.autoscalers.interface import Likelihood, Obstacle, ScaleUp
+from zonefix_cluster.scheduling.autoscalers.karpenter.obstacles import (
+    Idle,
+    LaunchesRefused,
+    MayLaunchRefused,
+    NominatesRefused,
+    SpreadDomains,
+    SpreadKey,
+)
+from zonefix_cluster.scheduling.filters.spread import Spread
+from zonefix_cluster.scheduling.node_info import PoolKind
+
+_CAPACITY = re.compile(r"allocat|capacity|unavailable|offering|SKUNotAvailable", re.IGNORECASE)
+
+
+def find(case: Case) -> Verdict | None:
+    if case.has_a_node or not case.is_judged:
+        return None
+    for scale_up in case.failed_scale_ups:
+        return Verdict(f"a node should come, but {scale_up.pool} {scale_up.obstacle}", (_step(case, scale_up),))
+    for scale_up in case.scaling.scale_ups:
+        obstacle = scale_up.obstacle
+        if isinstance(obstacle, NominatesRefused | LaunchesRefused | MayLaunchRefused | SpreadKey | SpreadDomains):
+            message = f"{scale_up.pool} {obstacle}{_why_it_errs(case, obstacle)}"
+            return Verdict(message, told=(Obstacle,))
+        if isinstance(obstacle, Idle):
+            return Verdict(f"a node should come, but {scale_up.pool} {obstacle}", before_buying_a_node(case))
+        if isinstance(obstacle, Reported) and obstacle.says is Says.REFUSAL and not _was_doubtful(case, scale_up):
+            return Verdict(f"a node should come, but {scale_up.pool} {obstacle}", (_step(case, scale_up),))
+    if (report := case.scaling.report) and report.says is Says.FAILURE:
+        return Verdict(f"no node comes, and {report.source} says: {report.quote}", (case.read_its_events,))
+    return None
+
+
+def _was_doubtful(case: Case, scale_up: ScaleUp) -> bool:
+    return any(each.pool == scale_up.pool and each.likelihood is Likelihood.MAY for each in case.fit.scale_ups)
+
+
+def _why_it_errs(case: Case, obstacle: Obstacle) -> str:
+    if isinstance(obstacle, NominatesRefused) and obstacle.as_unlabelled:
+        return ": it takes a non-zonal node to have no zone label, which passes any NotIn"
+    if len(case.terms) > 1 and case.fit.constraints(Spread):
+        return ": it counts a spread over the zones of one of the pod's terms at a time"
+    return ""
+
+
+def _step(case: Case, scale_up: ScaleUp) -> Step:
+    pool, obstacle = scale_up.pool, scale_up.obstacle
+    said = obstacle.error if isinstance(obstacle, InBackoff) else ""
+    if isinstance(obstacle, Reported):
+        said = obstacle.quote
+    look = autoscaler_report(pool)
+    if isinstance(obstacle, Halted):
+        return Step("bring the unready nodes back, or delete them; see which they are", (kubectl("get", "nodes"),))
+    if case.geography.other_cloud:
+        return Step("read the whole error", (look,))
+    if "quota" in said.lower():
+        usage = az("vm", "list-usage", "--location", case.geography.region, "-o", "table")
+        return Step(
+            f"raise the subscription's vCPU quota, or let {pool} use another family of sizes; see what is used",
+            (usage,),
+        )
+    if _CAPACITY.search(said) and pool.kind is PoolKind.NODE_POOL:
+        advice = f"Azure is short of such machines, so allow {pool} more sizes, more zones, or on-demand capacity"
+        return Step(advice, (kubectl("edit", "nodepool", pool.name),))
+    if _CAPACITY.search(said):
+        return Step("Azure is short of that size there, so add a pool of another size; read the whole error", (look,))
+    return Step(
+        "it will try again, and most likely fail again; read the whole error", (look, *case.read_its_events.commands)
+    )
+
+
+CAUSE = Cause(
+    id="scale-up-failed",
+    meaning=(
+        "A node should come, but doesn't: quota, allocation, backoff, a NodePool that isn't Ready, or Karpenter "
+        "reports a failure or picks a node that the scheduler refuses"
+    ),
+    find=find,
+    shows_grid=False,
+)

@@ -1,0 +1,29 @@
+from zonefix_cluster.explain.blocking import blocking_spreads
+from zonefix_cluster.explain.case import Case
+from zonefix_cluster.explain.cause import Cause, Verdict
+from zonefix_cluster.explain.phrases import usable_only
+from zonefix_cluster.remedies.pod_specs import edit_step
+from zonefix_cluster.scheduling.filters.spread import Spread
+from zonefix_cluster.scheduling.filters.volumes import VolumeAffinity
+from zonefix_cluster.wording import located
+
+
+def find(case: Case) -> Verdict | None:
+    if (volume := case.tightest) is None:
+        return None
+    for spread, usable in blocking_spreads(case):
+        if not usable & spread.allowed() and (elsewhere := case.open & spread.allowed()):
+            domains = case.nodes.domains(spread.key)
+            have = min((count for domain, count in spread.counts.items() if domains[domain] & usable), default=0)
+            message = (
+                f"{usable_only(case, volume)}, which has {have:,} of its replicas already, and its zone spread "
+                f"(maxSkew {spread.max_skew}) allows the next only {located(case.nodes.zones_of(elsewhere))}"
+            )
+            fallback = edit_step(case.pod, case.state, "raise the spread's maxSkew, or make it ScheduleAnyway")
+            return Verdict(message, fallback=fallback, told=(Spread, VolumeAffinity))
+    return None
+
+
+CAUSE = Cause(
+    id="spread-blocked-by-disk", meaning="A hard spread forbids the only zones that its disk allows", find=find
+)

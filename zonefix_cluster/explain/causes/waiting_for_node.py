@@ -1,0 +1,37 @@
+from zonefix_cluster.explain.case import Case
+from zonefix_cluster.explain.cause import Cause, Verdict
+from zonefix_cluster.explain.first_steps import (
+    autoscaler_report,
+)
+from zonefix_cluster.findings import Step
+from zonefix_cluster.scheduling.node_info import PoolKind
+from zonefix_cluster.scheduling.node_set import NodeSet
+from zonefix_cluster.wording import listed, located
+
+
+def find(case: Case) -> Verdict | None:
+    if case.has_a_node or not case.is_judged or case.other_scheduler or not (sure := case.sure_scale_ups):
+        return None
+    pools = listed((str(each.pool) for each in sure), "or")
+    zones = case.nodes.zones_of(NodeSet.union(each.templates for each in sure) & case.nodes.known)
+    where = f" {located(zones, 'outside the zones')}" if zones else ""
+    is_karpenter = sure[0].pool.kind is PoolKind.NODE_POOL
+    if case.scaling.started:
+        message = f"nothing clashes, and {pools} is adding a node{where}: {case.scaling.started}"
+    elif is_karpenter:
+        message = f"nothing clashes, and {pools} can add a node{where} (Azure's sizes and capacity aren't checked)"
+    else:
+        message = f"nothing clashes, and the cluster autoscaler will add a node to {pools}{where}"
+    source = "Karpenter says of quota and machine sizes" if is_karpenter else "the cluster autoscaler says"
+    commands = (autoscaler_report(sure[0].pool), *case.read_its_events.commands)
+    return Verdict(
+        message, (Step(f"wait a few minutes; if no node comes, see what {source}", commands, ()),), is_sure=True
+    )
+
+
+CAUSE = Cause(
+    id="waiting-for-node",
+    meaning="Nothing clashes, and Karpenter or the cluster autoscaler is sure to add a node",
+    find=find,
+    is_fault=False,
+)

@@ -1,0 +1,152 @@
+"""From a pod to its cause, and to a remedy that has been tried."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import NamedTuple
+
+from zonefix_cluster.explain import holds
+from zonefix_cluster.explain.case import Case
+from zonefix_cluster.explain.cause import Cause, Stage, Verdict
+from zonefix_cluster.explain.causes import CAUSES, pinned_node, unknown
+from zonefix_cluster.explain.evidence.events import has_events
+from zonefix_cluster.explain.grid import Grid, grid_of
+from zonefix_cluster.findings import Remedy, Step, kubectl
+from zonefix_cluster.remedies.openings import Offer, offers_in
+from zonefix_cluster.remedies.search import as_remedy, cure, has_place, refit
+from zonefix_cluster.scheduling.state import State
+from zonefix_cluster.snapshot import kinds
+from zonefix_cluster.snapshot.kinds.pod import Pod, node_name_of
+from zonefix_cluster.snapshot.objects import (
+    Reference,
+    condition_of,
+    is_terminating,
+    key_of,
+    labels_of,
+    name_of,
+    namespace_of,
+    phase_of,
+)
+from zonefix_cluster.snapshot.workloads import controller_of, top_owner
+from zonefix_cluster.wording import listed
+
+
+class Diagnosis(NamedTuple):
+    namespace: str
+    name: str
+    workload: Reference
+    cause: Cause
+    message: str
+    remedy: Remedy
+    cures: bool | None  # Whether the model finds the pod a place after the remedy. None if that can't be modelled.
+    grid: Callable[[], Grid] | None = None  # Most are never shown, so it is drawn only then.
+
+
+def explain(state: State, pod: Pod) -> Diagnosis | None:
+    """Why a pod is stuck, or None if it isn't."""
+    return _Examiner(state).examine(pod)
+
+
+def explain_all(state: State, namespace: str | None = None) -> list[Diagnosis]:
+    pods = [
+        pod for pod in state.cluster.all(kinds.POD) if namespace in (None, namespace_of(pod)) and _stage(pod, state)
+    ]
+    return list(filter(None, map(_Examiner(state).examine, sorted(pods, key=key_of))))
+
+
+def explain_holds(state: State, namespace: str | None = None) -> list[Diagnosis]:
+    """The pods that don't exist, and so that `explain_all` can't see."""
+    found = []
+    for hold in holds.holds_in_force(state.cluster, namespace):
+        claim = Reference(kinds.CLAIM.name, hold.namespace, hold.claim)
+        found.append(
+            Diagnosis(hold.namespace, f"pvc/{hold.claim}", claim, holds.CAUSE, hold.message, hold.remedy, None)
+        )
+    return found
+
+
+def _stage(pod: Pod, state: State) -> Stage | None:
+    phase, node_name = phase_of(pod), node_name_of(pod)
+    if phase == "Failed":
+        return Stage.STARTING if node_name and pinned_node.was_rejected(pod) and not is_terminating(pod) else None
+    if phase in ("Running", "Unknown") or is_terminating(pod):
+        node = state.nodes.named(node_name)
+        return Stage.STRANDED if node and not node.ready and phase != "Succeeded" else None
+    if phase == "Succeeded":
+        return None
+    return Stage.STARTING if node_name else Stage.UNSCHEDULED
+
+
+class _Examiner:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._of_replicas: dict[object, Diagnosis | None] = {}
+
+    @cached_property
+    def _offers(self) -> list[Offer]:
+        return offers_in(self._state)
+
+    def examine(self, pod: Pod) -> Diagnosis | None:
+        """Replicas that nothing tells apart are examined once."""
+        controller = controller_of(pod)
+        is_plain = not (pod["spec"].get("volumes") or node_name_of(pod) or has_events(self._state.cluster, pod))
+        if controller is None or controller.kind != "ReplicaSet" or not is_plain:
+            return self._examine(pod)
+        said = condition_of(pod, "PodScheduled").get("message")
+        likeness = controller, repr(pod["spec"]), repr(labels_of(pod)), _stage(pod, self._state), said
+        if likeness not in self._of_replicas:
+            self._of_replicas[likeness] = self._examine(pod)
+        first = self._of_replicas[likeness]
+        return first and first._replace(name=name_of(pod))
+
+    def _examine(self, pod: Pod) -> Diagnosis | None:
+        if (stage := _stage(pod, self._state)) is None:
+            return None
+        case = Case(pod, self._state)
+        for cause in CAUSES:
+            if stage in cause.stage and (verdict := cause.find(case)):
+                if verdict.needs_node_pools and (why := _why_node_pools_are_unknown(case)):
+                    return self._diagnosis(case, unknown.CAUSE, _without_node_pools(verdict, why))
+                return self._diagnosis(case, cause, verdict)
+        return None
+
+    def _diagnosis(self, case: Case, cause: Cause, verdict: Verdict) -> Diagnosis:
+        message, remedy, cures = self._proven(case, verdict)
+        grid = partial(grid_of, case) if cause.shows_grid else None
+        owner = top_owner(case.cluster, case.pod)
+        return Diagnosis(case.namespace, case.name, owner, cause, message, remedy, cures, grid)
+
+    def _proven(self, case: Case, verdict: Verdict) -> tuple[str, Remedy, bool | None]:
+        """The verdict's steps and whatever must follow them, with the obstacles that those remove."""
+        steps = verdict.steps
+        if verdict.is_sure:
+            return verdict.message, Remedy(steps), True
+        if any(step.changes is None for step in steps) or not case.is_judged:
+            return verdict.message, Remedy(steps or (verdict.fallback or case.read_its_events,)), None
+        fit = refit(case.fit, steps) if steps else case.fit
+        distrusted = () if case.node_name else case.distrusted
+        if steps and has_place(fit, distrusted):
+            return verdict.message, as_remedy(steps), True
+        is_bound = fit.state.node_of(fit.pod) is not None
+        if not is_bound and (found := cure(fit, distrusted, None if steps else self._offers)):
+            untold = [each.text for each in found.removed if not isinstance(each.obstacle, verdict.told)]
+            if steps and not untold:
+                untold = ["no other node can take it as things are"]
+            besides = f"; besides, {listed(untold)}" if untold else ""
+            return verdict.message + besides, as_remedy((*steps, *found.remedy.steps)), True
+        if not steps:
+            return verdict.message, Remedy((verdict.fallback or case.read_its_events,)), None
+        rest = Step("see what else holds it, since that alone won't be enough", case.read_its_events.commands)
+        return verdict.message, Remedy((*steps, rest)), False
+
+
+def _why_node_pools_are_unknown(case: Case) -> str:
+    if case.cluster.lacks(kinds.NODE_POOL):
+        return case.cluster.why_unknown(kinds.NODE_POOL)
+    if case.geography.other_cloud and case.cluster.count(kinds.NODE_POOL):
+        return "zonefix knows only what it can launch on Azure"
+    return ""
+
+
+def _without_node_pools(verdict: Verdict, why: str) -> Verdict:
+    step = Step("look at the NodePools", (kubectl("get", "nodepools", "-o", "yaml"),))
+    return Verdict(f"{verdict.message}; whether Karpenter can add a node is unknown, since {why}", (step,))

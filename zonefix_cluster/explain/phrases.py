@@ -1,0 +1,69 @@
+"""Clauses that several causes use."""
+
+from zonefix_cluster.explain.case import Case
+from zonefix_cluster.explain.evidence.reports import Reported
+from zonefix_cluster.scheduling.autoscalers import karpenter_of
+from zonefix_cluster.scheduling.autoscalers.interface import Obstacle
+from zonefix_cluster.scheduling.filters.disk_slots import NoDiskSlot
+from zonefix_cluster.scheduling.filters.node_affinity import NotSelected
+from zonefix_cluster.scheduling.filters.resources import Insufficient
+from zonefix_cluster.scheduling.fit import CLOSED
+from zonefix_cluster.scheduling.node_info import NodeInfo
+from zonefix_cluster.scheduling.node_set import NodeSet
+from zonefix_cluster.snapshot.geography import named_zones
+from zonefix_cluster.snapshot.pod_volumes import PodVolume, Source
+from zonefix_cluster.wording import listed, located
+
+# What is a node's own doing, and not that of the pod's volumes or of other pods' rules.
+OF_THE_NODE = (*CLOSED, Insufficient, NoDiskSlot)
+OF_NODES_AND_POOLS = (*OF_THE_NODE, Obstacle)
+
+_MOST_NODES_LOOKED_AT = 200
+
+
+def usable_only(case: Case, volume: PodVolume) -> str:
+    sku = f" ({volume.sku})" if volume.sku else ""
+    if not (zones := case.zones_for(volume) or named_zones(volume.zone_terms) - set(case.geography.zones)):
+        return f"{volume}{sku} asks for a zone label that no node can have"
+    verb = "get a disk" if volume.source is Source.UNBOUND_CLAIM else "be used"
+    return f"{volume}{sku} can {verb} only {located(zones)}"
+
+
+def why_closed(case: Case, node: NodeInfo) -> str:
+    """All that the node itself has against the pod. Empty if nothing."""
+    reasons = [each for each in case.fit.reasons_against(node) if isinstance(each, OF_THE_NODE)]
+    if reasons and isinstance(reasons[0], NotSelected):
+        return reasons[0].about(node)  # The rest is beside the point.
+    return listed(each.about(node) for each in reasons)
+
+
+def nodes_there(case: Case, there: NodeSet) -> str:
+    """Why none of the nodes in some zones takes the pod. Those that it doesn't select are beside the point."""
+    if not there & case.nodes.existing:
+        return "the cluster has no node there"
+    if not (nodes := there & case.nodes.existing & case.fit.by(NotSelected)):
+        return "the pod selects no node there"
+    if len(nodes) > _MOST_NODES_LOOKED_AT:
+        groups = [(reason.about(case.nodes.first(each)), each) for reason, each in case.fit.by_first_reason(nodes)]
+        return listed(_each_of(case.nodes.first(each).name, len(each), why) for why, each in groups)
+    by_reason: dict[str, list[str]] = {}
+    for node in case.nodes.each(nodes):
+        why = why_closed(case, node) or "doesn't match the rest of its affinity"
+        by_reason.setdefault(why, []).append(node.name)
+    return listed(_each_of(names[0], len(names), why) for why, names in by_reason.items())
+
+
+def why_none_comes(case: Case) -> str:
+    """What the pools will do about it, starting with a comma. Empty if there is no sign of an autoscaler."""
+    scaling = case.scaling
+    clauses = [f"{each.pool} {each.obstacle}" for each in scaling.scale_ups if each.obstacle]
+    if not clauses and karpenter_of(case.state).pools and not case.geography.other_cloud:
+        clauses.append("no NodePool can add one")
+    text = f", and {listed(clauses)}" if clauses else ""
+    if scaling.report and not any(isinstance(each.obstacle, Reported) for each in scaling.scale_ups):
+        text += f"; {scaling.report.source} says: {scaling.report.quote}"
+    return text
+
+
+def _each_of(first: str, count: int, why: str) -> str:
+    return f"node {first} there {why}" if count == 1 else f"each of {count:,} nodes there {why}"
