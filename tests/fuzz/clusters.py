@@ -57,7 +57,9 @@ def aks(data):
 
 
 def additions(data):
-    run_on(data, ["what-if", "--from", SAMPLE, "--with", "FILE"])
+    what_if = ["what-if", "--from", SAMPLE, "--with", "FILE"]
+    (status, _), _ = run_on(data, what_if, [*what_if, "--remove-pool", "general"])
+    return status
 
 
 @cache

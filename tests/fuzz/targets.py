@@ -16,6 +16,8 @@ from zonefix_cli.errors import CommandError
 from zonefix_cli.operations.journal import read_entry
 from zonefix_cli.sources.files.manifests import read_documents
 from zonefix_cli.sources.files.text import decode
+from zonefix_cluster.migrate import manifests
+from zonefix_cluster.migrate.record import FORMAT as MIGRATIONS
 from zonefix_cluster.repair import change as changes
 from zonefix_cluster.repair.entry import REPAIRS
 from zonefix_cluster.snapshot.disks import disk_id
@@ -26,6 +28,7 @@ from zonefix_core.rules import RULES
 from zonefix_function.handlers import Webhook
 
 JOURNAL_ENTRY = ROOT / "tests" / "repair" / "journal-v1.json"
+MIGRATION_ENTRY = ROOT / "tests" / "fuzz" / "migration-v1.json"
 ODD_VALUES = [
     *(None, True, 0, -1, 1, 2**70, 1.5, [], {}, [None], [[]], [{}], {"": None}, [""], ["0", "eastus2-9"], {"a": {}}),
     *("", " ", "0", "1", "²", "eastus2-2", "-", "\x1b[2J\n", "[/red]", "{{", "a" * 300, "In", "NotIn", "Gt", "Exists"),
@@ -121,6 +124,20 @@ def journal(data):
         changes.original_managers(change.latest, change)
 
 
+def migration(data):
+    try:
+        entry = read_entry(decode(data, "entry"), "entry", MIGRATIONS)
+    except CommandError:
+        return
+    assert MIGRATIONS.read(json.loads(json.dumps(MIGRATIONS.write(entry)))) == entry
+    for record in entry.changes:
+        for move in record.moves:
+            if move.making:
+                manifests.snapshot(move, move.making, record.snapshot_class)
+                manifests.temporary_claim(move, move.making)
+                manifests.temporary_class(move.making)
+
+
 class Target(NamedTuple):
     run: object
     seeds: object
@@ -143,5 +160,7 @@ TARGETS = {
     "status": Target(clusters.status, clusters.status_seeds),
     "disks": Target(clusters.disks, clusters.disk_seeds),
     "aks": Target(clusters.aks, clusters.aks_seeds),
+    "with": Target(clusters.additions, clusters.addition_seeds),
+    "migration": Target(migration, lambda: [json.loads(MIGRATION_ENTRY.read_text())]),
     "journal": Target(journal, lambda: [json.loads(JOURNAL_ENTRY.read_text())]),
 }

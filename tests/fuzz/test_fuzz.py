@@ -5,10 +5,10 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.fuzz.targets import TARGETS, mutated
+from tests.fuzz.targets import MIGRATION_ENTRY, MIGRATIONS, TARGETS, mutated
 
 # Fewer for those that run several commands on a whole cluster.
-EXAMPLES = {"review": 1500, "manifest": 400, "journal": 500, "snapshot": 150, "status": 150, "baseline": 100}
+EXAMPLES = {"review": 1500, "manifest": 400, "journal": 500, "snapshot": 150, "status": 150, "migration": 300}
 OTHERWISE = 60
 
 
@@ -33,3 +33,8 @@ def test_damaged_input_never_causes_a_fault(name):
 def test_the_seeds_are_good_input(name):
     """Or every mutation would be refused at the door, and reach nothing."""
     assert {TARGETS[name].run(json.dumps(seed).encode()) for seed in TARGETS[name].seeds()} == {0}
+
+
+def test_the_seeds_of_additions_and_migrations_are_good_input():
+    assert {TARGETS["with"].run(json.dumps(seed).encode()) for seed in TARGETS["with"].seeds()} <= {0, 1}
+    assert MIGRATIONS.read(json.loads(MIGRATION_ENTRY.read_text())).changes

@@ -75,6 +75,7 @@ def reader_cases():
     over, levels = documents.MAX_BYTES + 1, b'{"a":' * 1_000_000
     dump, folder = ["snapshot", "--from=-", "--from=file.json"], ["snapshot", "--from=."]
     aks, baseline = ["snapshot", "--from=-", "--aks=file.json"], ["check", "-", "--baseline=file.json"]
+    additions = ["what-if", "--from=-", "--with=file.json"]
 
     def encoded(value):
         return json.dumps(value).encode()
@@ -99,6 +100,10 @@ def reader_cases():
         ("--aks: 10,000 pools", aks, encoded([agent_pool(f"p{number}") for number in range(10_000)]), 0, ""),
         ("--aks: a byte over its limit", aks, over, 2, "larger than"),
         ("--aks: a million levels", aks, levels, 2, "nested"),
+        ("--with: a byte over its limit", additions, over, 2, "larger than"),
+        ("--with: a million levels", additions, levels, 2, "nested"),
+        ("--with: an alias bomb", additions, bomb.encode(), 2, "aliases"),
+        ("--with: 10,000 pods", additions, encoded([pod({"name": f"p-{n}"}) for n in range(10_000)]), 1, ""),
         ("--baseline: a byte over its limit", baseline, MAX_BASELINE_BYTES + 1, 2, "larger than"),
         ("--baseline: a million levels", baseline, levels, 2, "nested"),
     ]
