@@ -29,10 +29,6 @@ Namespace = Annotated[
 AllNamespaces = Annotated[
     bool, typer.Option("--all-namespaces", "-A", help="Report on all namespaces, which is the default.")
 ]
-From = Annotated[
-    str | None,
-    typer.Option("--from", metavar="FILE", help="Read a snapshot or `kubectl get` output, not a cluster. - is stdin."),
-]
 FromPaths = Annotated[
     list[str] | None,
     typer.Option(

@@ -276,3 +276,15 @@ def test_printed_commands_get_every_input_but_stdin():
     flags = Inputs(["a", "-", "b"], ["c"], "d", azure=True).flags
     assert " ".join(flags.inputs) == "--from a --from b --disks c --aks d --azure"
     assert Inputs(kubeconfig="a", context="b").flags == (("--kubeconfig", "a", "--context", "b"), ())
+
+
+@pytest.mark.parametrize("command", [["explain"], ["scan"], ["drill", Z1, "-n", "kube-system"]])
+def test_a_snapshot_of_the_first_release_keeps_its_exit_status_and_says_what_it_lacks(command, tmp_path):
+    listed = """CronJob CustomResourceDefinition DaemonSet Deployment Job MutatingWebhookConfiguration Namespace Node
+        NodePool PersistentVolume PersistentVolumeClaim Pod ReplicaSet StatefulSet StorageClass VolumeAttachment"""
+    header = {"snapshot": 1, "listed": listed.split(), "refused": {}}
+    path = saved(tmp_path / "old.json", {"kind": "List", "zonefix": header, "items": healthy().objects})
+    done = zonefix(*command, "-o", "json", "--from", path)
+    result = json.loads(done.stdout)
+    assert (done.returncode, result["incomplete"], "csinodes" in result["not_seen"]) == (0, [], True)
+    assert done.stderr.count("not seen: ") == 1

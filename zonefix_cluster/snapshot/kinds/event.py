@@ -16,7 +16,6 @@ _LONGEST_MESSAGE = 2048
 
 class EventReason(StrEnum):
     FAILED_ATTACH = "FailedAttachVolume"
-    FAILED_MOUNT = "FailedMount"
     PROVISIONING_FAILED = "ProvisioningFailed"
     FAILED_SCHEDULING = "FailedScheduling"  # From kube-scheduler, or from Karpenter.
     # The cluster autoscaler's.
