@@ -4,9 +4,6 @@ from tests.cluster.world import World, healthy
 from zonefix_cli.render.commands import Flags, remedy_fields
 from zonefix_cluster.scan import scan
 from zonefix_cluster.scheduling.autoscalers import state_of
-from zonefix_cluster.scheduling.autoscalers.karpenter.release import parse_version
-from zonefix_cluster.snapshot.aks import read_aks
-from zonefix_cluster.snapshot.cluster import Cluster
 from zonefix_core.policy import Policy
 
 
@@ -24,14 +21,9 @@ def healthy_world():
     return with_dns_spread(healthy())
 
 
-def state(world, karpenter=None, aks=None, listed=()):
-    cluster = Cluster()
-    for each in world.objects:
-        cluster.add(each)
-    cluster.disks.add(world.disks)
+def state(world, karpenter=None, listed=()):
+    cluster = world.cluster(karpenter)
     cluster.listed.update(listed)
-    cluster.karpenter_version = karpenter and parse_version(karpenter)
-    cluster.aks = aks and read_aks(aks)
     return state_of(cluster)
 
 

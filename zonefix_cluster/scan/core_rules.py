@@ -1,6 +1,6 @@
 """The rules that `check` runs, on a cluster's stored objects."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from typing import Any, cast
 
@@ -10,10 +10,13 @@ from zonefix_cluster.scan.survey import Survey
 from zonefix_cluster.scan.volume_remedies import by_record
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.objects import Object, Reference, reference_to
+from zonefix_core.azure_disk import is_disk_volume
 from zonefix_core.documents import Json, dig
 from zonefix_core.offline import judge
-from zonefix_core.rule import Finding, Rule
+from zonefix_core.policy import Policy
+from zonefix_core.rule import Finding, Mode, Rule
 from zonefix_core.rules import (
+    RULES,
     class_not_zone_redundant,
     pod_spread_weak,
     share_not_zone_redundant,
@@ -39,42 +42,56 @@ Found = tuple[Rule[Any], Problem]
 def core_problems(survey: Survey, replaced: Collection[str]) -> Iterator[tuple[str, Problem]]:
     """Less those of the rules that `scan` has in a form of its own."""
     is_foreign = bool(survey.state.geography.other_cloud)
-    for rule, problem in (*_of_workloads(survey), *_of_other_objects(survey), *_of_volumes(survey)):
-        if rule.id in replaced or (is_foreign and rule.id in _ABOUT_AKS_NODES):
-            continue
+    wanted = {rule.id for rule in survey.policy.enabled}.difference(replaced, _ABOUT_AKS_NODES if is_foreign else ())
+    for rule, problem in _found(survey, wanted):
         if is_foreign and rule is pod_spread_weak.RULE:
             problem = problem._replace(remedy=_advice(_WEAK_SPREAD_ELSEWHERE))
         yield rule.id, problem
 
 
-def _of_workloads(survey: Survey) -> Iterator[Found]:
+def _found(survey: Survey, wanted: set[str]) -> Iterator[Found]:
     for reference, findings in survey.core_findings.items():
         for rule, finding in findings:
-            yield rule, _problem(rule, finding, reference, survey.subjects[reference][0].owner)
-
-
-def _of_other_objects(survey: Survey) -> Iterator[Found]:
+            if rule.id in wanted:
+                yield rule, _problem(rule, finding, reference, survey.subjects[reference][0].owner)
     for target in (STORAGE_CLASS, NODE_POOL, CLAIM):
-        for obj in survey.cluster.all(kinds.BY_NAME[target.kind]):
-            for rule, finding in _judged(obj, target, survey):
-                yield rule, _problem(rule, finding, reference_to(obj), obj)
+        yield from _of_each(survey.cluster.all(kinds.BY_NAME[target.kind]), target, wanted, survey)
+    yield from _of_each(survey.volumes, VOLUME, wanted.difference(_ABOUT_AKS_NODES), survey)
+    yield from _of_affinities(wanted.intersection(_ABOUT_AKS_NODES), survey)
 
 
-def _of_volumes(survey: Survey) -> Iterator[Found]:
-    disks = {each.volume.name: each for each in survey.disk_volumes}
-    for obj in survey.volumes:
-        for rule, finding in _judged(obj, VOLUME, survey):
-            problem = _problem(rule, finding, reference_to(obj), obj)
-            if rule.id in _ABOUT_AKS_NODES and (disk := disks.get(problem.subject.name)):
-                # A stored affinity can't be edited.
-                problem = problem._replace(remedy=by_record(disk, survey, "give it its disk's affinity"))
-            yield rule, problem
+def _of_each(objects: Iterable[Object], target: Target[Any], wanted: set[str], survey: Survey) -> Iterator[Found]:
+    policy = _only(wanted, target)
+    for obj in objects:
+        for rule, finding in _judged(obj, target, policy, survey):
+            yield rule, _problem(rule, finding, reference_to(obj), obj)
 
 
-def _judged(obj: Object, target: Target[Any], survey: Survey) -> Iterator[tuple[Rule[Any], Finding]]:
+def _of_affinities(wanted: set[str], survey: Survey) -> Iterator[Found]:
+    """Thousands of disks share a few affinities, and each of those is judged once."""
+    policy = _only(wanted, VOLUME)
+    by_affinity: dict[int, list[tuple[Rule[Any], Finding]]] = {}
+    for disk in survey.disk_volumes:
+        if disk.is_skipped:
+            continue
+        if disk.likeness not in by_affinity:
+            by_affinity[disk.likeness] = list(_judged(disk.obj, VOLUME, policy, survey))
+        for rule, finding in by_affinity[disk.likeness]:
+            remedy = by_record(disk, survey, "give it its disk's affinity")  # A stored one can't be edited.
+            yield rule, Problem(disk.reference, finding.message, remedy, finding.severity, disk.likeness)
+    yield from _of_each((each for each in survey.volumes if not is_disk_volume(each)), VOLUME, wanted, survey)
+
+
+def _only(wanted: set[str], target: Target[Any]) -> Policy:
+    """One in which every other rule is off."""
+    kept = {rule.id for rule in RULES if rule.id in wanted and target in (rule.target, *rule.other_targets)}
+    return Policy({rule.id: Mode.OFF for rule in RULES if rule.id not in kept})
+
+
+def _judged(obj: Object, target: Target[Any], policy: Policy, survey: Survey) -> Iterator[tuple[Rule[Any], Finding]]:
     """A snapshot's objects have been checked already, so this spares them the views."""
     stored = cast(Json, obj)
-    return judge(Subject(target, stored, stored, survey.lookup), survey.policy)
+    return judge(Subject(target, stored, stored, survey.lookup), policy)
 
 
 def _problem(rule: Rule[Any], finding: Finding, subject: Reference, obj: object) -> Problem:

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple, cast
 
+from zonefix_cluster.explain.diagnosis import Diagnosis, explain_all
 from zonefix_cluster.migrate import marks
 from zonefix_cluster.migrate.leftovers import Leftover, leftovers
-from zonefix_cluster.remedies.stranding import what_strands
 from zonefix_cluster.scan.admission import Admission
 from zonefix_cluster.scan.lookup import ClusterLookup
+from zonefix_cluster.scan.next_rollout import Deadlock, deadlock_of, is_prone_to_deadlock
+from zonefix_cluster.scan.real_zones import against_real_zones
 from zonefix_cluster.scheduling.autoscalers import karpenter_of
 from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.snapshot import kinds
@@ -53,6 +55,11 @@ class DiskVolume(NamedTuple):
         return reference_to(self.obj)
 
     @property
+    def likeness(self) -> int:
+        """The same for volumes that are judged alike, since those share one assessment."""
+        return id(self.assessment)
+
+    @property
     def is_skipped(self) -> bool:
         return is_skipped(cast(Json, self.obj))
 
@@ -87,6 +94,11 @@ class Survey:
         return found
 
     @cached_property
+    def diagnoses(self) -> list[Diagnosis]:
+        """Of every stuck pod."""
+        return explain_all(self.state)
+
+    @cached_property
     def migration_leftovers(self) -> list[Leftover]:
         return leftovers(self.cluster)
 
@@ -95,6 +107,11 @@ class Survey:
         """The workloads that aren't AKS's own. One that an operator owns is judged group by group."""
         groups = [group for workload in workloads_of(self.cluster).values() for group in workload.groups]
         return [group for group in (*groups, *self._yet_to_run()) if not self._is_aks_own(group)]
+
+    @cached_property
+    def deadlocks(self) -> dict[Reference, Deadlock]:
+        found = {group.reference: deadlock_of(group, self.state) for group in self.groups}
+        return {reference: deadlock for reference, deadlock in found.items() if deadlock}
 
     @cached_property
     def subjects(self) -> dict[Reference, list[Subject]]:
@@ -121,11 +138,14 @@ class Survey:
         subject = self.pod_subject(group)
         return subject is not None and subject.is_single
 
+    def may_deadlock(self, group: Group) -> bool:
+        """Whether advice that starts a rollout may need a second step."""
+        return group.reference in self.deadlocks or is_prone_to_deadlock(group)
+
     def needs_non_zonal(self, group: Group) -> str:
         """What would strand a replica if the group were kept to real zones. Empty if nothing would."""
         if group.reference not in self._needs_non_zonal:
-            zonal = self.state.nodes.all - self.state.nodes.non_zonal
-            self._needs_non_zonal[group.reference] = what_strands(self.state, group, zonal)
+            self._needs_non_zonal[group.reference] = against_real_zones(group, self.state)
         return self._needs_non_zonal[group.reference]
 
     def zones_of(self, pods: list[Pod]) -> list[str]:

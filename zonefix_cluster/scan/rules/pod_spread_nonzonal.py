@@ -1,20 +1,22 @@
 from collections.abc import Iterator
+from functools import partial
 
 from zonefix_cluster.findings import Remedy
 from zonefix_cluster.remedies.pod_specs import edit_step
-from zonefix_cluster.remedies.selectors import require
+from zonefix_cluster.scan.deferred import DeferredRemedy
+from zonefix_cluster.scan.next_rollout import rolled_out
+from zonefix_cluster.scan.real_zones import keep_to_real_zones, wanting_more_zones
 from zonefix_cluster.scan.rule import Example, Problem, in_place_of
 from zonefix_cluster.scan.samples import NON_ZONAL_NODE, deployment, stateful_set
 from zonefix_cluster.scan.survey import Survey
 from zonefix_cluster.snapshot import kinds
-from zonefix_cluster.snapshot.kinds.pod import PodSpec
 from zonefix_cluster.snapshot.objects import Reference
 from zonefix_cluster.snapshot.workloads import Group
 from zonefix_core import labels
 from zonefix_core.rule import Finding
 from zonefix_core.rules import pod_spread_nonzonal
 from zonefix_core.samples import term, zone_spread
-from zonefix_core.zones import NON_ZONAL_VALUES, REAL_ZONES_ONLY, STANDARD_KEY
+from zonefix_core.zones import REAL_ZONES_ONLY
 
 
 def find(survey: Survey) -> Iterator[Problem]:
@@ -51,19 +53,13 @@ def _remedy(group: Group, finding: Finding, survey: Survey) -> tuple[Remedy, boo
         return Remedy.of(f"don't keep it to real zones, nor label it {labels.ZONAL}=true: {obstacle}"), None
     if _is_gated(group):
         return Remedy.of(finding.remedy), None
-    zones = len(survey.state.geography.zones)
-    spreads = group.sample["spec"].get("topologySpreadConstraints", ())
-    # Such a spread has enough domains only by counting the non-zonal nodes.
-    wants_more = any(each["topologyKey"] == STANDARD_KEY and each.get("minDomains", 1) > zones for each in spreads)
-
-    def edit(spec: PodSpec) -> None:
-        require(spec, {"key": STANDARD_KEY, "operator": "NotIn", "values": list(NON_ZONAL_VALUES)})
-        for each in spec.get("topologySpreadConstraints", ()):
-            if wants_more and each["topologyKey"] == STANDARD_KEY and "minDomains" in each:
-                each["minDomains"] = zones
-
-    change = f"{REAL_ZONES_ONLY}, and lower minDomains to {zones}" if wants_more else REAL_ZONES_ONLY
-    return Remedy((edit_step(group.sample, survey.state, change, edit),)), wants_more
+    state, change = survey.state, REAL_ZONES_ONLY
+    wants_more = bool(wanting_more_zones(group.sample["spec"], state))
+    if wants_more:
+        change += f", and lower minDomains to {len(state.geography.zones)}"
+    edit = partial(keep_to_real_zones, state=state)
+    remedy = DeferredRemedy(lambda: rolled_out(edit_step(group.sample, state, change, edit), group, state))
+    return remedy, None if survey.may_deadlock(group) else wants_more
 
 
 def _is_gated(group: Group) -> bool:

@@ -1,61 +1,107 @@
 from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
 
-from zonefix_cluster.findings import Remedy
-from zonefix_cluster.remedies.search import has_place
+from zonefix_cluster.explain.causes import spread_phantom_zone
+from zonefix_cluster.findings import Step
 from zonefix_cluster.remedies.spreads import describe_phantoms
+from zonefix_cluster.scan.deferred import DeferredRemedy
+from zonefix_cluster.scan.next_rollout import rolled_out
 from zonefix_cluster.scan.rule import Example, Problem, ScanRule
 from zonefix_cluster.scan.samples import RESERVED, deployment, node
 from zonefix_cluster.scan.survey import Survey
 from zonefix_cluster.scheduling.filters.spread import Spread
+from zonefix_cluster.scheduling.filters.status import required_terms
 from zonefix_cluster.scheduling.fit import Fit
 from zonefix_cluster.scheduling.phantoms import counted_domains, phantom_domains
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.kinds.controller import template_of
-from zonefix_cluster.snapshot.kinds.pod import node_name_of
-from zonefix_cluster.snapshot.workloads import Group
+from zonefix_cluster.snapshot.kinds.pod import Pod, SpreadConstraint, node_name_of
+from zonefix_cluster.snapshot.workloads import Group, top_owner
 from zonefix_core.documents import Json, dig
 from zonefix_core.samples import zone_spread
 from zonefix_core.zones import ZONE_KEYS
 
 
+class _Cap(NamedTuple):
+    """What holds a spread's minimum down. With no phantoms, that is minDomains."""
+
+    key: str  # The spread's.
+    phantoms: list[str]
+    description: str
+
+
 def find(survey: Survey) -> Iterator[Problem]:
     if not survey.state.nodes.existing:
         return
+    stuck = {each.workload for each in survey.diagnoses if each.cause is spread_phantom_zone.CAUSE}
+    caps: dict[str, _Cap | None] = {}  # Thousands of workloads ask the same of nodes.
     for group in filter(_has_hard_zone_spread, survey.groups):
-        if problem := _problem(group, survey):
-            yield problem
+        is_stuck = bool(stuck) and _is_waiting(group) and top_owner(survey.cluster, group.sample) in stuck
+        if survey.is_single(group) and not is_stuck:
+            continue
+        demands = _demands(group.sample)
+        cap = caps[demands] if demands in caps else _cap(group.sample, survey)
+        is_shared = cap is None or len(cap.phantoms) <= 1  # Of several, the one that is named depends on its pods.
+        if is_shared:
+            caps[demands] = cap
+        if cap is None:
+            continue
+        effect = "replicas are Pending because of it" if is_stuck else "that caps the replicas in every other zone"
+        yield Problem(
+            group.reference,
+            f"its zone spread {cap.description}; {effect}",
+            DeferredRemedy(partial(_steps, group, cap, survey)),
+            "error" if is_stuck else "",
+            variant=demands if is_shared and not _needs_own_advice(group, survey) else None,
+        )
 
 
 def _has_hard_zone_spread(group: Group) -> bool:
     is_pinned = group.controller and dig(template_of(group.controller), "spec", "nodeName")
     if is_pinned or group.reference.kind == "DaemonSet":
         return False
-    spreads = group.sample["spec"].get("topologySpreadConstraints", ())
-    return any(
-        each["topologyKey"] in ZONE_KEYS and each.get("whenUnsatisfiable") != "ScheduleAnyway" for each in spreads
-    )
+    return any(each["topologyKey"] in ZONE_KEYS for each in _hard_spreads(group.sample))
 
 
-def _problem(group: Group, survey: Survey) -> Problem | None:
-    fit = Fit(group.sample, survey.state)
+def _hard_spreads(pod: Pod) -> list[SpreadConstraint]:
+    spreads = pod["spec"].get("topologySpreadConstraints", ())
+    return [each for each in spreads if each.get("whenUnsatisfiable") != "ScheduleAnyway"]
+
+
+def _is_waiting(group: Group) -> bool:
+    return not all(map(node_name_of, group.pods))
+
+
+def _needs_own_advice(group: Group, survey: Survey) -> bool:
+    has_disks = group.sample["spec"].get("volumes") or dig(group.controller, "spec", "volumeClaimTemplates")
+    return bool(has_disks) or survey.may_deadlock(group)
+
+
+def _demands(pod: Pod) -> str:
+    """All that decides which domains its spreads count, and which of those it can fill."""
+    spreads = [{**each, "labelSelector": None} for each in _hard_spreads(pod)]
+    return repr((required_terms(pod), pod["spec"].get("tolerations"), spreads))
+
+
+def _cap(pod: Pod, survey: Survey) -> _Cap | None:
+    fit = Fit(pod, survey.state)
+    if not fit.open & survey.state.nodes.known:
+        return None
     lacks_pools = survey.cluster.lacks(kinds.NODE_POOL)
-    for spread, _ in fit.constraints(Spread):
-        if not (spread.is_zonal and fit.open & survey.state.nodes.known):
-            continue
+    for spread in (each for each, _ in fit.constraints(Spread) if each.is_zonal):
         phantoms = phantom_domains(fit, spread)
         if lacks_pools:  # A NodePool may be able to fill a real zone.
             phantoms = [domain for domain in phantoms if domain not in survey.state.geography.zones]
-        if not phantoms and (lacks_pools or len(counted_domains(fit, spread)) >= spread.min_domains):
-            continue
-        is_stuck = bool(group.pods) and not node_name_of(fit.pod) and not has_place(fit)
-        if survey.is_single(group) and not is_stuck:
-            return None
-        what, step = describe_phantoms(fit, spread, phantoms)
-        effect = "replicas are Pending because of it" if is_stuck else "that caps the replicas in every other zone"
-        return Problem(
-            group.reference, f"its zone spread {what}; {effect}", Remedy((step,)), "error" if is_stuck else ""
-        )
+        if phantoms or (len(counted_domains(fit, spread)) < spread.min_domains and not lacks_pools):
+            return _Cap(spread.key, phantoms, describe_phantoms(fit, spread, phantoms).description)
     return None
+
+
+def _steps(group: Group, cap: _Cap, survey: Survey) -> tuple[Step, ...]:
+    fit = Fit(group.sample, survey.state)
+    spread = next(each for each, _ in fit.constraints(Spread) if each.key == cap.key)
+    return rolled_out(describe_phantoms(fit, spread, cap.phantoms).step, group, survey.state)
 
 
 _RESERVED = node("system-0", "0", "system", taints=[RESERVED])
