@@ -1,11 +1,13 @@
 """Fetch everything that the tests need, so that the tests themselves talk only to loopback."""
 
+import os
+import shutil
 import subprocess
 import sys
 import tomllib
 from pathlib import Path
 
-from tools import kusto, toolchain
+from tools import browser, kusto, toolchain
 
 ROOT = Path(__file__).parent.parent
 # Microsoft's worker has no stable interface, and the test's stand-in for the host is written for this one.
@@ -41,6 +43,20 @@ def package_wheels() -> Path:
     return _wheels(f"package-wheels-{sys.implementation.cache_tag}", sys.executable, requirements)
 
 
+def chromium() -> None:
+    """Only as root, as in CI or a container. On someone's own machine, they choose what to install."""
+    try:
+        browser.executable()
+    except toolchain.ToolchainError as missing:
+        if os.geteuid() != 0 or not shutil.which("apt-get"):
+            print(f"Some tests will fail: {missing}", file=sys.stderr)
+            return
+        print("Installing Chromium with apt-get (once)", file=sys.stderr)
+        environment = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
+        for step in (["update"], ["install", "--yes", "--no-install-recommends", "chromium", "fonts-liberation"]):
+            subprocess.run(["apt-get", "-qq", *step], env=environment, stdout=subprocess.DEVNULL, check=True)
+
+
 def main() -> None:
     for name in toolchain.TOOLSETS:
         if not name.startswith("python"):
@@ -48,6 +64,7 @@ def main() -> None:
     kusto.parser()
     function_wheels()
     package_wheels()
+    chromium()
 
 
 if __name__ == "__main__":

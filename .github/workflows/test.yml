@@ -26,3 +26,5 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: make ${{ matrix.target }}
+        env:
+          CHROME_BIN: google-chrome # The runner has it. The report's tests open the page in it.

@@ -1,5 +1,6 @@
-"""What a report adds to the answers of drill, scan and explain.
+"""One account of a cluster's zone health, made from the answers of drill, scan and explain.
 
-`checklist` holds a cluster to Microsoft's advice on zones, and `footprints` says where each workload's replicas and
-disks are. Neither says that something is fine unless the input shows it.
+`verdicts` says in a sentence what each zone's loss would do, `zone_map` puts workloads against zones, `fixes` puts the
+work in order, and `checklist` holds the cluster to Microsoft's advice. None says that something is fine unless the
+input shows it. `result` gathers them, and sets no limits: what to fold or leave out is for each format to decide.
 """

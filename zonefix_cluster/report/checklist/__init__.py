@@ -8,9 +8,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from zonefix_cluster.report.checklist import azure, pools, storage, workloads
-from zonefix_cluster.report.checklist.item import Answer, Item, Status, unknown
-from zonefix_cluster.snapshot.cluster import Cluster
+from zonefix_cluster.report.checklist.item import Answer, Facts, Item, Status, unknown
 from zonefix_cluster.snapshot.geography import geography_of
+
+EGRESS = "egress"
 
 
 class Result(NamedTuple):
@@ -20,8 +21,8 @@ class Result(NamedTuple):
     reason: str
 
 
-def _never_known(reason: str) -> Callable[[Cluster], Answer]:
-    return lambda _cluster: unknown(reason)
+def _never_known(reason: str) -> Callable[[Facts], Answer]:
+    return lambda _facts: unknown(reason)
 
 
 ITEMS = (
@@ -34,7 +35,7 @@ ITEMS = (
     Item("surge-in-threes", "Upgrades surge by a multiple of three nodes", pools.surge_in_threes),
     Item("tier", "The tier is Standard or Premium", azure.paid_tier),
     Item("load-balancer", "The load balancer is Standard", azure.standard_load_balancer),
-    Item("egress", "Egress doesn't depend on one zone", azure.redundant_egress),
+    Item(EGRESS, "Egress doesn't depend on one zone", azure.redundant_egress),
     Item("zone-spread", "Replicas are spread over zones", workloads.spread_over_zones, is_about_azure=False),
     Item("replicas", "Workloads have several replicas", workloads.several_replicas, is_about_azure=False),
     Item("disruption-budgets", "Workloads have disruption budgets", workloads.budgets, is_about_azure=False),
@@ -45,15 +46,15 @@ ITEMS = (
     Item(
         "quota",
         "Quota covers the pools at their largest",
-        _never_known("zonefix doesn't read quota; compare az vm list-usage with the pools' limits"),
+        _never_known("quota is not read; compare az vm list-usage with the pools' limits"),
     ),
     Item(
         "dependencies",
         "Registries, key vaults, gateways and databases are zone-redundant",
         _never_known("they are outside the cluster, where zonefix doesn't look"),
     ),
-    Item("backup", "The cluster and its data are backed up", _never_known("zonefix doesn't read backups")),
-    Item("monitoring", "The cluster is monitored", _never_known("zonefix doesn't read monitoring settings")),
+    Item("backup", "The cluster and its data are backed up", _never_known("backups are not read")),
+    Item("monitoring", "The cluster is monitored", _never_known("monitoring settings are not read")),
     Item(
         "zone-test",
         "The loss of a zone has been tested",
@@ -62,12 +63,12 @@ ITEMS = (
 )
 
 
-def checklist(cluster: Cluster) -> list[Result]:
+def checklist(facts: Facts) -> list[Result]:
     """Every item, in the order of ITEMS."""
-    return [Result(item.id, item.title, *_answer(item, cluster)) for item in ITEMS]
+    return [Result(item.id, item.title, *_answer(item, facts)) for item in ITEMS]
 
 
-def _answer(item: Item, cluster: Cluster) -> Answer:
-    if item.is_about_azure and geography_of(cluster).other_cloud:
+def _answer(item: Item, facts: Facts) -> Answer:
+    if item.is_about_azure and geography_of(facts.cluster).other_cloud:
         return unknown("this cluster is not on Azure")
-    return item.judge(cluster)
+    return item.judge(facts)

@@ -1,11 +1,10 @@
 """The items about the cluster's own settings, which only Azure's record of it has."""
 
-from zonefix_cluster.report.checklist.item import ADD_AKS, Answer, failed, passed, unknown
-from zonefix_cluster.snapshot.cluster import Cluster
+from zonefix_cluster.report.checklist.item import ADD_AKS, Answer, Facts, failed, passed, unknown
 
 
-def paid_tier(cluster: Cluster) -> Answer:
-    tier = (cluster.aks or {}).get("sku", {}).get("tier", "")
+def paid_tier(facts: Facts) -> Answer:
+    tier = (facts.cluster.aks or {}).get("sku", {}).get("tier", "")
     if not tier:
         return _not_recorded("tier")
     if tier.lower() in ("standard", "premium", "paid"):  # Paid is the old name of Standard.
@@ -13,8 +12,8 @@ def paid_tier(cluster: Cluster) -> Answer:
     return failed(f"the tier is {tier}, which has no uptime agreement")
 
 
-def standard_load_balancer(cluster: Cluster) -> Answer:
-    sku = (cluster.aks or {}).get("networkProfile", {}).get("loadBalancerSku", "")
+def standard_load_balancer(facts: Facts) -> Answer:
+    sku = (facts.cluster.aks or {}).get("networkProfile", {}).get("loadBalancerSku", "")
     if not sku:
         return _not_recorded("load balancer's SKU")
     if sku.lower().startswith("standard"):
@@ -22,8 +21,8 @@ def standard_load_balancer(cluster: Cluster) -> Answer:
     return failed(f"the load balancer's SKU is {sku}, which is not zone-redundant")
 
 
-def redundant_egress(cluster: Cluster) -> Answer:
-    network = (cluster.aks or {}).get("networkProfile", {})
+def redundant_egress(facts: Facts) -> Answer:
+    network = (facts.cluster.aks or {}).get("networkProfile", {})
     outbound = network.get("outboundType", "")
     gateway_sku = network.get("natGatewayProfile", {}).get("sku", "")
     match outbound.lower():

@@ -1,13 +1,15 @@
 """What an item of the checklist is, and what it can answer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from zonefix_cluster.report.footprints import Footprint
 from zonefix_cluster.snapshot.cluster import Cluster
+from zonefix_cluster.snapshot.objects import Reference
 from zonefix_cluster.wording import listed
 
-ADD_AKS = "add --aks with the output of az aks show, or --azure"
+ADD_AKS = "add --azure or --aks"
 
 
 class Status(StrEnum):
@@ -23,10 +25,15 @@ class Answer(NamedTuple):
     reason: str
 
 
+class Facts(NamedTuple):
+    cluster: Cluster
+    footprints: Mapping[Reference, Footprint]
+
+
 class Item(NamedTuple):
     id: str
     title: str
-    judge: Callable[[Cluster], Answer]
+    judge: Callable[[Facts], Answer]
     is_about_azure: bool = True
 
 

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 
-from zonefix_cluster.report.checklist.item import ADD_AKS, Answer, failed, naming, passed, unknown
+from zonefix_cluster.report.checklist.item import ADD_AKS, Answer, Facts, failed, naming, passed, unknown
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.agent_pools import AgentPool, agent_pools_of
 from zonefix_cluster.snapshot.cluster import Cluster
@@ -19,7 +19,8 @@ _NO_SYSTEM_POOL = unknown(f"the input shows no system pool; {ADD_AKS}")
 _SURGE = re.compile(r"([0-9]{1,6})(%?)")
 
 
-def in_several_zones(cluster: Cluster) -> Answer:
+def in_several_zones(facts: Facts) -> Answer:
+    cluster = facts.cluster
     pools = list(agent_pools_of(cluster).values())
     confined, doubtful = [], []
     for alike in _sets_of_like_pools(pools):
@@ -43,7 +44,8 @@ def in_several_zones(cluster: Cluster) -> Answer:
     return passed("each pool in the input spans zones, or has a like pool in another zone")
 
 
-def autoscaled(cluster: Cluster) -> Answer:
+def autoscaled(facts: Facts) -> Answer:
+    cluster = facts.cluster
     provisioning = (cluster.aks or {}).get("nodeProvisioningProfile", {}).get("mode", "")
     # A NodePool with `replicas` is of a fixed size.
     node_pools = [pool for pool in cluster.all(kinds.NODE_POOL) if "replicas" not in pool.get("spec", {})]
@@ -61,7 +63,8 @@ def autoscaled(cluster: Cluster) -> Answer:
     return passed("the cluster autoscaler is on for every pool")
 
 
-def one_for_each_zone(cluster: Cluster) -> Answer:
+def one_for_each_zone(facts: Facts) -> Answer:
+    cluster = facts.cluster
     pools = agent_pools_of(cluster).values()
     scaling = [pool for pool in pools if pool.scales and not pool.is_system]
     if spanning := _names(pool for pool in scaling if len(pool.zones) > 1):
@@ -75,14 +78,14 @@ def one_for_each_zone(cluster: Cluster) -> Answer:
     if non_zonal := _names(pool for pool in scaling if NON_ZONAL in pool.zones):
         return failed(naming("autoscaled pools with no zone", non_zonal))
     if "name" not in cluster.aks:
-        return unknown(f"a list of pools doesn't have the autoscaler's profile; {ADD_AKS}")
+        return unknown("a list of pools lacks the autoscaler's profile; give --aks the output of az aks show")
     if cluster.aks.get("autoScalerProfile", {}).get("balanceSimilarNodeGroups", "").lower() != "true":
         return failed("each autoscaled user pool has one zone, but balance-similar-node-groups is off")
     return passed("each autoscaled user pool has one zone, and balance-similar-node-groups is on")
 
 
-def system_size(cluster: Cluster) -> Answer:
-    pools = [pool for pool in agent_pools_of(cluster).values() if pool.is_system]
+def system_size(facts: Facts) -> Answer:
+    pools = [pool for pool in agent_pools_of(facts.cluster).values() if pool.is_system]
     if not pools:
         return _NO_SYSTEM_POOL
     if (least := sum(map(_least_nodes, pools))) < 3:
@@ -92,8 +95,8 @@ def system_size(cluster: Cluster) -> Answer:
     return passed(f"there are at least {least:,} system nodes")
 
 
-def user_size(cluster: Cluster) -> Answer:
-    pools = agent_pools_of(cluster).values()
+def user_size(facts: Facts) -> Answer:
+    pools = agent_pools_of(facts.cluster).values()
     users = [pool for pool in pools if not pool.is_system]
     sets = _sets_of_like_pools(pool for pool in users if pool.is_described)
     if small := [pool.name for alike in sets if sum(map(_least_nodes, alike)) < 2 for pool in alike]:
@@ -102,13 +105,13 @@ def user_size(cluster: Cluster) -> Answer:
         return unknown(f"{naming('the least size of these pools is not known', doubtful)}; {ADD_AKS}")
     if users:
         return passed("each user pool keeps at least two nodes, alone or together with like pools")
-    if cluster.aks is None:
+    if facts.cluster.aks is None:
         return unknown(f"the input shows no user pool of AKS's own; {ADD_AKS}")
     return passed("it doesn't apply, since the cluster has no user pool of AKS's own")
 
 
-def system_set_apart(cluster: Cluster) -> Answer:
-    pools = [pool for pool in agent_pools_of(cluster).values() if pool.is_system]
+def system_set_apart(facts: Facts) -> Answer:
+    pools = [pool for pool in agent_pools_of(facts.cluster).values() if pool.is_system]
     if not pools:
         return _NO_SYSTEM_POOL
     if shared := _names(pool for pool in pools if not _keeps_applications_off(pool)):
@@ -116,10 +119,10 @@ def system_set_apart(cluster: Cluster) -> Answer:
     return passed(f"each system pool has the taint {_SYSTEM_TAINT}")
 
 
-def surge_in_threes(cluster: Cluster) -> Answer:
-    if cluster.aks is None:
+def surge_in_threes(facts: Facts) -> Answer:
+    if facts.cluster.aks is None:
         return unknown(f"only Azure's record has the upgrade settings; {ADD_AKS}")
-    pools = [pool for pool in agent_pools_of(cluster).values() if len(pool.zones) > 1 or not pool.zones_are_known]
+    pools = [pool for pool in agent_pools_of(facts.cluster).values() if len(pool.zones) > 1 or not pool.zones_are_known]
     surges = {pool.name: _surge_nodes(pool) for pool in pools}
     if uneven := [f"{name} ({nodes:,})" for name, nodes in surges.items() if nodes is not None and nodes % 3]:
         return failed(naming("pools over several zones whose surge is not a multiple of three nodes", uneven))

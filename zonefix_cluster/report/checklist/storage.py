@@ -1,19 +1,18 @@
 """The items about volumes."""
 
-from zonefix_cluster.report.checklist.item import Answer, failed, naming, passed, unknown
-from zonefix_cluster.report.footprints import footprints_of
+from zonefix_cluster.report.checklist.item import Answer, Facts, failed, naming, passed, unknown
 from zonefix_cluster.snapshot import kinds
-from zonefix_cluster.snapshot.cluster import Cluster
 from zonefix_cluster.snapshot.geography import NON_ZONAL
 from zonefix_cluster.snapshot.objects import name_of
 
 
-def zone_redundant(cluster: Cluster) -> Answer:
+def zone_redundant(facts: Facts) -> Answer:
+    cluster = facts.cluster
     if not cluster.knows(kinds.POD):
         return unknown(cluster.why_unknown(kinds.POD))
     single, perhaps_replicated, doubtful = [], [], []
     has_volumes = False
-    for reference, footprint in footprints_of(cluster).items():
+    for reference, footprint in facts.footprints.items():
         name = f"{reference.namespace}/{reference.name}"
         zones = footprint.tied.keys() - {NON_ZONAL}
         if len(zones) > 1:
@@ -36,7 +35,8 @@ def zone_redundant(cluster: Cluster) -> Answer:
     return passed("each volume that a pod uses is ZRS" if has_volumes else "no pod has a persistent volume")
 
 
-def no_in_tree_volumes(cluster: Cluster) -> Answer:
+def no_in_tree_volumes(facts: Facts) -> Answer:
+    cluster = facts.cluster
     volumes = (each for each in cluster.all(kinds.VOLUME) if {"azureDisk", "azureFile"} & each.get("spec", {}).keys())
     in_tree = list(map(name_of, volumes))
     for pod in cluster.all(kinds.POD):

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 
-from zonefix_cluster.report.checklist.item import Answer, failed, naming, passed, unknown
-from zonefix_cluster.report.footprints import footprints_of
+from zonefix_cluster.report.checklist.item import Answer, Facts, failed, naming, passed, unknown
 from zonefix_cluster.scheduling.pod_query import anti_affinity_terms
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.cluster import Cluster, derived
@@ -21,11 +20,12 @@ _NO_WORKLOADS = unknown("the input has no running workload of yours")
 _NONE_REPLICATED = unknown("no workload of yours has several replicas")
 
 
-def spread_over_zones(cluster: Cluster) -> Answer:
+def spread_over_zones(facts: Facts) -> Answer:
+    cluster = facts.cluster
     replicated = _replicated(cluster)
     if not replicated:
         return _NONE_REPLICATED
-    if gathered := _names(each for each in replicated if _runs_in_one_zone(cluster, each)):
+    if gathered := _names(each for each in replicated if _runs_in_one_zone(facts, each)):
         return failed(naming("several replicas, and they run in fewer than two zones", gathered))
     by_default = _spreads_by_default(cluster)
     if unkept := _names_with(replicated, lambda group: not _asks_for_spread(group.sample, by_default)):
@@ -33,15 +33,16 @@ def spread_over_zones(cluster: Cluster) -> Answer:
     return passed("each workload with several replicas runs in several zones, and is spread over them")
 
 
-def several_replicas(cluster: Cluster) -> Answer:
-    if not (services := _services(cluster)):
+def several_replicas(facts: Facts) -> Answer:
+    if not (services := _services(facts.cluster)):
         return _NO_WORKLOADS
     if single := _names(each for each in services if len(each.pods) < 2):
         return failed(naming("only one replica", single))
     return passed("each workload has at least two replicas")
 
 
-def budgets(cluster: Cluster) -> Answer:
+def budgets(facts: Facts) -> Answer:
+    cluster = facts.cluster
     if not cluster.knows(kinds.BUDGET):
         return unknown(cluster.why_unknown(kinds.BUDGET))
     if not (replicated := _replicated(cluster)):
@@ -51,10 +52,10 @@ def budgets(cluster: Cluster) -> Answer:
     return passed("each workload with several replicas has a budget")
 
 
-def probes(cluster: Cluster) -> Answer:
-    if not (services := _services(cluster)):
+def probes(facts: Facts) -> Answer:
+    if not (services := _services(facts.cluster)):
         return _NO_WORKLOADS
-    if not any(map(_has_probe, cluster.all(kinds.POD))):
+    if not any(map(_has_probe, facts.cluster.all(kinds.POD))):
         # Every real cluster has some, CoreDNS's for one.
         return unknown("the input shows no probe at all, and a snapshot by zonefix 0.1.0 keeps none; take a new one")
     if bare := _names_with(services, lambda group: not _has_probe(group.sample)):
@@ -62,8 +63,9 @@ def probes(cluster: Cluster) -> Answer:
     return passed("each workload has a container with a readiness probe")
 
 
-def pod_autoscalers(cluster: Cluster) -> Answer:
+def pod_autoscalers(facts: Facts) -> Answer:
     """KEDA works through a HorizontalPodAutoscaler, so it is seen too."""
+    cluster = facts.cluster
     if not cluster.knows(kinds.POD_AUTOSCALER):
         return unknown(cluster.why_unknown(kinds.POD_AUTOSCALER))
     deployments = [each for each in _services(cluster) if each.reference.kind == "Deployment"]
@@ -109,9 +111,9 @@ def _names_with(workloads: Iterable[Workload], is_at_fault: Callable[[Group], bo
     return _names(each for each in workloads if any(map(is_at_fault, each.groups)))
 
 
-def _runs_in_one_zone(cluster: Cluster, workload: Workload) -> bool:
-    footprint = footprints_of(cluster)[workload.reference]
-    return len(footprint.replicas.keys() - {NON_ZONAL}) < 2
+def _runs_in_one_zone(facts: Facts, workload: Workload) -> bool:
+    footprint = facts.footprints[workload.reference]
+    return len(footprint.zones.keys() - {NON_ZONAL}) < 2
 
 
 def _asks_for_spread(pod: Pod, by_default: bool) -> bool:

@@ -1,0 +1,111 @@
+import sys
+from collections import Counter
+from datetime import UTC, datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from zonefix_cli import accepting, options, sending
+from zonefix_cli.commands.scan import sort_findings
+from zonefix_cli.errors import PROBLEMS
+from zonefix_cli.render.report.document import document_of
+from zonefix_cli.render.report.html import html_of
+from zonefix_cli.render.report.markdown import markdown_of
+from zonefix_cli.render.report.page import Page
+from zonefix_cli.render.terminal import note, print_json
+from zonefix_cli.sources.files.text import display_name
+from zonefix_cli.sources.inputs import Inputs
+from zonefix_cli.sources.loaded import Loaded
+from zonefix_cluster.report.result import Report, report_of
+from zonefix_cluster.scan import scan
+from zonefix_cluster.scheduling.autoscalers import state_of
+from zonefix_cluster.simulate.drill import left_out
+from zonefix_cluster.simulate.quorums import Service
+from zonefix_cluster.snapshot import kinds
+from zonefix_cluster.snapshot.geography import NON_ZONAL, shown
+from zonefix_function.settings import read_policy
+
+
+class Format(StrEnum):
+    HTML = "html"
+    MARKDOWN = "markdown"
+    JSON = "json"
+
+
+def run(
+    files: options.FromPaths = None,
+    disks: options.DiskFiles = None,
+    aks: options.AksFile = None,
+    azure: options.Azure = False,
+    karpenter_version: options.KarpenterVersion = None,
+    ignore: accepting.Ignore = None,
+    baseline: accepting.Baseline = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+    output: Annotated[Format, typer.Option("--output", "-o", help="How to print the report.")] = Format.HTML,
+    send: sending.Send = False,
+    cluster_name: sending.ClusterName = None,
+) -> None:
+    """Write one page on the zone health of a cluster, to forward.
+
+    It has the drill of every zone, what to fix, the stuck pods, and Microsoft's checklist. It only reads. Exit status
+    1 means an error or a warning, or that the loss of a zone would leave a workload degraded or down.
+
+    \b
+    Example:
+      zonefix report --azure > report.html
+      zonefix report --from cluster.json -o markdown
+    """
+    policy = options.from_environment(read_policy)
+    acceptance = accepting.Acceptance.from_options(ignore, baseline)
+    inputs = Inputs(files, disks, aks, azure, karpenter_version, kubeconfig, context)
+    if send:
+        sending.check_setting()
+    loaded = inputs.load()
+    loaded.require(kinds.NODE, kinds.POD)
+    name = _name(cluster_name, inputs, loaded, is_sent=send)
+    state = state_of(loaded.cluster)
+    scanned = scan(state, policy)
+    findings, ignored = sort_findings(scanned, loaded.cluster, acceptance)
+    report = report_of(state, findings, is_complete=not loaded.incomplete)
+    file_names = [Path(display_name(each)).name or each for each in files or ()]
+    _print(
+        Page(name, datetime.now(UTC), file_names, report, scanned.overview, loaded, len(ignored), inputs.flags), output
+    )
+    status = loaded.finish(_exit_status(report))
+    if send:
+        sending.send_report(name, _counts_by_zone(report), Counter(each.rule for each in findings))
+    raise typer.Exit(status)
+
+
+def _name(given: str | None, inputs: Inputs, loaded: Loaded, *, is_sent: bool) -> str:
+    """A live cluster has the name that `verify` gives it, so that the dashboard shows the two as one."""
+    has_kubeconfig = not inputs.files and bool(loaded.cluster.context)
+    if (given or "").strip() or has_kubeconfig or (is_sent and not inputs.files):
+        return sending.name_of_cluster(given, inputs.kubeconfig, inputs.context)
+    return loaded.name
+
+
+def _print(page: Page, output: Format) -> None:
+    if output is Format.JSON:
+        print_json(document_of(page))
+        return
+    # As bytes, since the terminal's code page has no say in a file's encoding.
+    sys.stdout.buffer.write(html_of(page) if output is Format.HTML else markdown_of(page))
+    sys.stdout.buffer.flush()
+    if output is Format.HTML and sys.stdout.isatty():
+        note("zonefix: that is a web page; save it with > report.html, or read it here with -o markdown")
+
+
+def _exit_status(report: Report) -> int:
+    fates = [fate for drill in report.drills for fate in drill.fates]
+    is_harmed = any(fate.suffers or fate.service is Service.DOWN for fate in fates) or left_out(fates) > 0
+    return PROBLEMS if is_harmed or not report.drills else accepting.exit_status(report.findings)
+
+
+def _counts_by_zone(report: Report) -> dict[str, dict[str, int]]:
+    if not report.zones:  # Or the dashboard would show no risk for it.
+        return {shown(NON_ZONAL): {Service.UNKNOWN: len(report.rows)}}
+    return {each.zone: {str(service): count for service, count in each.counts.items()} for each in report.zones}

@@ -1,0 +1,53 @@
+"""The whole report, before it is given a format."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from zonefix_cluster.explain.diagnosis import Diagnosis, explain_all
+from zonefix_cluster.findings import Finding
+from zonefix_cluster.report.checklist import EGRESS, Result, checklist
+from zonefix_cluster.report.checklist.item import Facts, Status
+from zonefix_cluster.report.fixes import Fix, fixes_of
+from zonefix_cluster.report.footprints import footprints_of
+from zonefix_cluster.report.verdicts import Verdict, ZoneVerdict, overall_verdict, zone_verdict
+from zonefix_cluster.report.zone_map import Row, rows_of
+from zonefix_cluster.scheduling.state import State
+from zonefix_cluster.simulate.drill import Drill, drill_all
+from zonefix_cluster.simulate.replicas import Census
+
+
+@dataclass(frozen=True)
+class Report:
+    verdict: Verdict
+    zones: list[ZoneVerdict]
+    drills: list[Drill]
+    rows: list[Row]
+    findings: Sequence[Finding]
+    fixes: list[Fix]
+    pods: list[Diagnosis]
+    checklist: list[Result]
+
+
+def report_of(state: State, findings: Sequence[Finding], *, is_complete: bool) -> Report:
+    """`findings` are those of a scan that the user hasn't accepted."""
+    drills = drill_all(state)
+    footprints = footprints_of(_census(state, drills))
+    rows = rows_of(drills, footprints)
+    results = checklist(Facts(state.cluster, footprints))
+    zones = [zone_verdict(each, is_complete=is_complete) for each in drills]
+    egress_has_one_zone = any(each.id == EGRESS and each.status is Status.FAIL for each in results)
+    return Report(
+        verdict=overall_verdict(zones, rows, egress_has_one_zone=egress_has_one_zone),
+        zones=zones,
+        drills=drills,
+        rows=rows,
+        findings=findings,
+        fixes=fixes_of(findings, rows),
+        pods=explain_all(state),
+        checklist=results,
+    )
+
+
+def _census(state: State, drills: Sequence[Drill]) -> Census:
+    """The drills' own, if there is one, since it takes a pass over every pod."""
+    return next((fate.aftermath.census for drill in drills for fate in drill.fates), None) or Census(state)
