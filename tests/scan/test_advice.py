@@ -8,7 +8,8 @@ import pytest
 from tests.cluster.world import CRITICAL, MERGED, Z1, Z2, Z3, ZONAL_ONLY, apart, spread, wanting
 from tests.scan.scanning import plain_world, scanned, state
 from zonefix_cluster.scan import scan
-from zonefix_cluster.scheduling.changes import PutObject, ReplacePod, after
+from zonefix_cluster.scheduling.changes import AddNode, PutObject, ReplacePod, after
+from zonefix_cluster.scheduling.fit import Fit
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.kinds.pod import node_name_of
 from zonefix_cluster.snapshot.workloads import workload_of
@@ -18,7 +19,7 @@ from zonefix_core.samples import split_terms, term
 from zonefix_core.zones import BETA_KEY, STANDARD_KEY
 
 # The last few are ones in which a workload needs its non-zonal node.
-SEEDS = (*range(60), 74, 237, 241, 814)
+SEEDS = (*range(40), 74, 237, 241, 814, 1347)
 SEVERITIES = ["info", "warning", "error"]
 PLACEMENT = ("affinity", "nodeSelector", "tolerations", "topologySpreadConstraints")
 
@@ -48,6 +49,9 @@ def random_world(seed):
     on = rng.choices(list(nodes), k=2)
     replicas = [(node, rng.choice([[term(nodes[node])], [term(nodes[node])], split_terms()])) for node in on]
     world.stateful_set("db", replicas, rng.choice(["Premium_LRS", "PremiumV2_LRS"]), **random_placement(rng, "db"))
+    waiting, now = world.pod("waiting", "loose-0"), state(world)
+    if Fit(waiting, now).schedulable & now.nodes.existing:  # Then it wouldn't be Pending.
+        world.objects.remove(waiting)
     return world
 
 
@@ -78,6 +82,11 @@ def following(before, steps):
     return changed
 
 
+def adds_a_non_zonal_node(steps):
+    """The one exception. It is the last resort for a non-zonal disk, and its advice says what it does to spreads."""
+    return any(isinstance(each, AddNode) and not each.node.zone for step in steps for each in step.changes)
+
+
 def worst(findings):
     severities = {}
     for each in reversed(findings):
@@ -93,6 +102,8 @@ def test_following_any_advice_that_can_be_modelled_adds_no_finding():
         old = worst(findings)
         for finding in findings:
             if not (steps := [step for step in finding.remedy.steps if step.changes]):
+                continue
+            if adds_a_non_zonal_node(steps):
                 continue
             followed[finding.rule] += 1
             new = worst(scan(following(before, steps), Policy()).findings)

@@ -11,7 +11,6 @@ from zonefix_cluster.scheduling.filters.volumes import ClaimInUse, DiskInUse
 from zonefix_cluster.scheduling.fit import Fit
 from zonefix_cluster.scheduling.node_info import NodeInfo
 from zonefix_cluster.scheduling.node_set import NodeSet
-from zonefix_cluster.scheduling.pod_query import anti_affinity_terms
 from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.kinds.controller import DEPLOYMENT, Controller
@@ -59,10 +58,12 @@ def rolled_out(step: Step, group: Group, state: State) -> tuple[Step, ...]:
     return (step, deadlock.step) if deadlock else (step,)
 
 
-def is_prone_to_deadlock(group: Group) -> bool:
-    """A guess that costs nothing."""
+def has_no_zonal_node_to_spare(group: Group, state: State) -> bool:
+    """Whether its next rollout must start a pod first, and no node in a real zone would take one."""
     update = rolling_update(group.controller)
-    return update is not None and not update.max_unavailable and bool(anti_affinity_terms(group.sample))
+    if update is None or update.max_unavailable:
+        return False
+    return _open_nodes(Fit(_next_pod(update.deployment), state)) <= state.nodes.non_zonal
 
 
 def _is_at_rest(group: Group, update: RollingUpdate) -> bool:

@@ -9,7 +9,6 @@ from zonefix_cluster.migrate import marks
 from zonefix_cluster.migrate.leftovers import Leftover, leftovers
 from zonefix_cluster.scan.admission import Admission
 from zonefix_cluster.scan.lookup import ClusterLookup
-from zonefix_cluster.scan.next_rollout import Deadlock, deadlock_of, is_prone_to_deadlock
 from zonefix_cluster.scan.real_zones import against_real_zones
 from zonefix_cluster.scheduling.autoscalers import karpenter_of
 from zonefix_cluster.scheduling.state import State
@@ -109,11 +108,6 @@ class Survey:
         return [group for group in (*groups, *self._yet_to_run()) if not self._is_aks_own(group)]
 
     @cached_property
-    def deadlocks(self) -> dict[Reference, Deadlock]:
-        found = {group.reference: deadlock_of(group, self.state) for group in self.groups}
-        return {reference: deadlock for reference, deadlock in found.items() if deadlock}
-
-    @cached_property
     def subjects(self) -> dict[Reference, list[Subject]]:
         """What the core's rules judge of each group: first its pod, and then any claim templates."""
         return {group.reference: list(self._subjects_of(group)) for group in self.groups}
@@ -137,10 +131,6 @@ class Survey:
     def is_single(self, group: Group) -> bool:
         subject = self.pod_subject(group)
         return subject is not None and subject.is_single
-
-    def may_deadlock(self, group: Group) -> bool:
-        """Whether advice that starts a rollout may need a second step."""
-        return group.reference in self.deadlocks or is_prone_to_deadlock(group)
 
     def needs_non_zonal(self, group: Group) -> str:
         """What would strand a replica if the group were kept to real zones. Empty if nothing would."""

@@ -4,7 +4,7 @@ from functools import partial
 from zonefix_cluster.findings import Remedy
 from zonefix_cluster.remedies.pod_specs import edit_step
 from zonefix_cluster.scan.deferred import DeferredRemedy
-from zonefix_cluster.scan.next_rollout import rolled_out
+from zonefix_cluster.scan.next_rollout import has_no_zonal_node_to_spare, rolled_out
 from zonefix_cluster.scan.real_zones import keep_to_real_zones, wanting_more_zones
 from zonefix_cluster.scan.rule import Example, Problem, in_place_of
 from zonefix_cluster.scan.samples import NON_ZONAL_NODE, deployment, stateful_set
@@ -59,7 +59,7 @@ def _remedy(group: Group, finding: Finding, survey: Survey) -> tuple[Remedy, boo
         change += f", and lower minDomains to {len(state.geography.zones)}"
     edit = partial(keep_to_real_zones, state=state)
     remedy = DeferredRemedy(lambda: rolled_out(edit_step(group.sample, state, change, edit), group, state))
-    return remedy, None if survey.may_deadlock(group) else wants_more
+    return remedy, None if has_no_zonal_node_to_spare(group, survey.state) else wants_more
 
 
 def _is_gated(group: Group) -> bool:

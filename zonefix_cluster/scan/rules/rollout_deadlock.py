@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from zonefix_cluster.findings import Remedy
+from zonefix_cluster.scan.next_rollout import deadlock_of
 from zonefix_cluster.scan.rule import Example, Problem, ScanRule
 from zonefix_cluster.scan.samples import NODE_POOL, deployment
 from zonefix_cluster.scan.survey import Survey
@@ -15,7 +16,9 @@ from zonefix_core.zones import STANDARD_KEY
 
 
 def find(survey: Survey) -> Iterator[Problem]:
-    for reference, deadlock in survey.deadlocks.items():
+    for group in survey.groups:
+        if (deadlock := deadlock_of(group, survey.state)) is None:
+            continue
         message = (
             "its next rollout can't start a pod, nor stop one: maxUnavailable comes to 0, and until an old replica "
             f"goes, node {deadlock.node.name} {deadlock.obstacle.about(deadlock.node)}"
@@ -24,7 +27,7 @@ def find(survey: Survey) -> Iterator[Problem]:
         if _is_about_one_node(deadlock.obstacle) and _autoscaler_was_not_read(survey):
             message += "; the cluster autoscaler, whose status wasn't read, may add a node"
             severity = "info"
-        yield Problem(reference, message, Remedy((deadlock.step,)), severity)
+        yield Problem(group.reference, message, Remedy((deadlock.step,)), severity)
 
 
 def _is_about_one_node(obstacle: Reason) -> bool:

@@ -6,7 +6,7 @@ from zonefix_cluster.explain.causes import spread_phantom_zone
 from zonefix_cluster.findings import Step
 from zonefix_cluster.remedies.spreads import describe_phantoms
 from zonefix_cluster.scan.deferred import DeferredRemedy
-from zonefix_cluster.scan.next_rollout import rolled_out
+from zonefix_cluster.scan.next_rollout import has_no_zonal_node_to_spare, rolled_out
 from zonefix_cluster.scan.rule import Example, Problem, ScanRule
 from zonefix_cluster.scan.samples import RESERVED, deployment, node
 from zonefix_cluster.scan.survey import Survey
@@ -75,7 +75,7 @@ def _is_waiting(group: Group) -> bool:
 
 def _needs_own_advice(group: Group, survey: Survey) -> bool:
     has_disks = group.sample["spec"].get("volumes") or dig(group.controller, "spec", "volumeClaimTemplates")
-    return bool(has_disks) or survey.may_deadlock(group)
+    return bool(has_disks) or has_no_zonal_node_to_spare(group, survey.state)
 
 
 def _demands(pod: Pod) -> str:
