@@ -1,8 +1,10 @@
 import pytest
 
+from tests.migrate import runs
 from tests.migrate.lab import Lab
 from tests.migrate.stand_ins import stand_ins
 from tools.control_plane import control_plane
+from zonefix_cluster.operations import eviction_steps
 
 
 @pytest.fixture(scope="package")
@@ -14,10 +16,12 @@ def aks_plane():
 
 
 @pytest.fixture
-def new_lab(aks_plane, tmp_path):
+def new_lab(aks_plane, tmp_path, monkeypatch):
     """Makes a namespace to work in. Whatever else a test shows, it did no harm in any of them."""
     plane, azure = aks_plane
     labs = []
+    for patience in ("DETACH_SECONDS", "RECREATE_SECONDS", "READY_SECONDS"):  # So that a fault fails, and doesn't hang.
+        monkeypatch.setattr(eviction_steps, patience, 90)
 
     def make():
         labs.append(lab := Lab(plane, azure, tmp_path))
@@ -31,3 +35,9 @@ def new_lab(aks_plane, tmp_path):
 @pytest.fixture
 def lab(new_lab):
     return new_lab()
+
+
+@pytest.fixture
+def hooked(monkeypatch):
+    """For tests that use `runs.run`."""
+    runs.allow_threads(monkeypatch)

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import time
 from typing import NamedTuple
 
 from tests.in_process import zonefix
@@ -133,6 +134,34 @@ class Lab:
 
     def ready_pods(self):
         return [name for name, pod in self.pods().items() if is_ready(pod)]
+
+    def lift_holds(self):
+        """As the hold's refusal says to. A change to the workload ends its controller's back-off."""
+        for each in self.holds():
+            self.plane.delete(each)
+
+        def is_back():
+            for each in self.items("statefulsets", "/apis/apps/v1").values():
+                self.plane.patch(each, {"metadata": {"annotations": {"poke": secrets.token_hex(4)}}})
+            time.sleep(0.3)
+            return self.pods()
+
+        self.wait(is_back, "a pod")
+
+    def assert_settled(self, claim, sku):
+        """The pod runs on such a disk, nothing temporary is left, and every other disk is kept and listed."""
+        self.wait_until_running(1)
+        volume, volumes = self.volume(claim), self.volumes()
+        assert (self.azure.disk_of(volume).sku, self.holds()) == (sku, [])
+        assert self.azure.disk_of(volume).data == self.tenant.written[claim]
+        self.wait(lambda: list(self.claims()) == [claim], "the temporary claim to go")
+        for each in volumes:
+            is_in_use = each["metadata"]["name"] == volume["metadata"]["name"]
+            assert each["spec"]["persistentVolumeReclaimPolicy"] == ("Delete" if is_in_use else "Retain")
+            assert "zonefix/migrating" not in each["metadata"]["annotations"]
+            assert dig(each, "spec", "claimRef", "uid"), "a volume is still reserved for the claim's name"
+        disks = [handle for handle, disk in list(self.azure.disks.items()) if disk.namespace == self.namespace]
+        assert sorted(each["spec"]["csi"]["volumeHandle"] for each in self.volumes()) == sorted(disks)
 
     def wait(self, condition, what):
         return wait_for(condition, f"{what} in {self.namespace}", PATIENCE)

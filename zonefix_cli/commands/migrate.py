@@ -21,7 +21,7 @@ from zonefix_cli.sources.loaded import Loaded
 from zonefix_cluster.migrate import parameters
 from zonefix_cluster.migrate.leftovers import Leftover, LeftoverKind, leftovers
 from zonefix_cluster.migrate.plan import Action, Plan
-from zonefix_cluster.migrate.planner import Planner
+from zonefix_cluster.migrate.planner import plan_replicas
 from zonefix_cluster.migrate.record import FORMAT, Aim
 from zonefix_cluster.operations import hold
 from zonefix_cluster.operations.steps import Status
@@ -102,7 +102,7 @@ def run(
 
     if inputs.client is None:
         selected = _select(names, loaded.cluster, [], namespace, None)
-        plans = [plan for replica in Planner(loaded.cluster, aim, None).plan(selected) for plan in replica]
+        plans = [plan for replica in plan_replicas(loaded.cluster, aim, None, selected) for plan in replica]
         left = _left(loaded.cluster, plans)
     else:
         wanted = Options(aim, evict, snapshot_class, seconds)

@@ -5,7 +5,7 @@ import time
 from zonefix_cli.operations.api import Api
 from zonefix_cli.operations.eviction import observe_eviction
 from zonefix_cli.operations.interrupts import Interrupts
-from zonefix_cli.operations.journal import Journal
+from zonefix_cli.operations.journal import Journal, JournalError
 from zonefix_cli.operations.runner import Operation
 from zonefix_cli.sources.cluster.client import ApiError
 from zonefix_cluster.migrate import manifests, steps
@@ -25,7 +25,16 @@ def operation(
     api: Api, journal: Journal[Migration], interrupts: Interrupts, copy_seconds: float
 ) -> Operation[Migration, Observed]:
     observer = _Observer(api, interrupts, copy_seconds)
-    return Operation(observer.observe, steps.next_step, journal.save, steps.absent, lambda record: record.can_stop)
+
+    def save(record: Migration) -> None:
+        """The way back needs no record: a later run can tell from the cluster how far it got."""
+        try:
+            journal.save(record)
+        except JournalError:
+            if not (record.is_letting_go or record.backing_out):
+                raise
+
+    return Operation(observer.observe, steps.next_step, save, steps.absent, lambda record: record.can_stop)
 
 
 class _Observer:

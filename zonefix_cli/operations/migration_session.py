@@ -12,9 +12,10 @@ from zonefix_cli.operations.migration_facts import read_facts
 from zonefix_cli.operations.retries import patiently
 from zonefix_cli.operations.runner import Runner, StoppedError
 from zonefix_cluster.migrate import beginning, outcomes
+from zonefix_cluster.migrate.claim_planner import ClaimPlanner
 from zonefix_cluster.migrate.parameters import TUNABLE_SKUS
 from zonefix_cluster.migrate.plan import Action, Live, Plan, Replica
-from zonefix_cluster.migrate.planner import Planner
+from zonefix_cluster.migrate.planner import plan_replicas
 from zonefix_cluster.migrate.record import Aim, Migration
 from zonefix_cluster.operations.steps import Status
 from zonefix_cluster.operations.targets import Selected
@@ -39,7 +40,7 @@ class Session:
         self._stopped_because = ""
 
     def plan(self, cluster: Cluster) -> list[Plan]:
-        planner = Planner(cluster, self._options.aim, None)
+        planner = ClaimPlanner(cluster, self._options.aim, None)
         for record in self._unfinished():
             self._keep(outcomes.cut_short(planner.describe(record), record))
         return [*self._results.values(), *(plan for replica in self._plan(cluster)[0] for plan in replica)]
@@ -47,9 +48,9 @@ class Session:
     def apply(self, cluster: Cluster, reload: Callable[[], Cluster], interrupts: Interrupts) -> list[Plan]:
         """Each replica is planned afresh when its turn comes, since those before it may have taken hours."""
         for record in self._unfinished():
-            self._resume(record, Planner(cluster, self._options.aim, None).describe(record), interrupts)
+            self._resume(record, ClaimPlanner(cluster, self._options.aim, None).describe(record), interrupts)
             if self._stopped_because:
-                return self._all(Planner(cluster, self._options.aim, None).plan(self._selected))
+                return self._all(plan_replicas(cluster, self._options.aim, None, self._selected))
             cluster = reload()
         replicas, live = self._plan(cluster)
         work = self._work(replicas, live)
@@ -94,11 +95,12 @@ class Session:
         tell(f"resuming {record.subject}")
         if is_called_off:
             record = record.backed_out("it was called off with --undo", is_stale=True)
-        record, results = self._run(record, plans, interrupts)
-        if record.is_open or record.eviction.problem or record.untidy or (record.backing_out and not record.is_stale):
+        earlier = record
+        record, results = self._run(earlier, plans, interrupts)
+        if outcomes.has_failed_since(earlier, record):
             self._keep(results)
             return
-        # What is left out here is planned anew: a stale copy is made again, and a finished move is undone.
+        # What is left out here is planned anew: a copy that was given up is made again, and a finished move is undone.
         self._stopped_because = "the run was interrupted" if interrupts.received else ""
         if is_called_off:
             self._keep(outcomes.called_off(plans, record))
@@ -106,13 +108,13 @@ class Session:
             self._keep(results)
         else:
             self._keep([plan for plan in results if plan.status is Status.DONE])
-            if record.is_stale:
-                tell(f"  starting again, since {record.backing_out}")
+            if not all(move.is_moved for move in record.moves):
+                tell(f"  starting again, since {record.backing_out or record.eviction.problem}")
 
     def _plan(self, cluster: Cluster) -> tuple[list[Replica], Live]:
         selected = [each for each in self._selected if (each.namespace, each.claim) not in self._results]
         live = read_facts(self._api, selected, self._options.snapshot_class)
-        replicas = Planner(cluster, self._options.aim, live).plan(selected)
+        replicas = plan_replicas(cluster, self._options.aim, live, selected)
         if self._options.aim.undo:
             records = list(self._journal.last_records().values())
             replicas = [[outcomes.unless_never_moved(plan, records) for plan in replica] for replica in replicas]

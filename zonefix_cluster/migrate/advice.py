@@ -8,6 +8,7 @@ from zonefix_cluster.migrate.destination import is_provisioned
 from zonefix_cluster.migrate.plan import Place
 from zonefix_cluster.migrate.users import Users
 from zonefix_cluster.operations import replicas
+from zonefix_cluster.simulate.software import software_of
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.cluster import Cluster
 from zonefix_cluster.snapshot.geography import NON_ZONAL, zone_of
@@ -36,15 +37,8 @@ def about_the_disk(given: Mapping[str, str], before: Place, after: Place, *, is_
 
 
 def about_the_workload(cluster: Cluster, users: Users, before: Place, after: Place) -> Iterator[str]:
-    workload = workloads_of(cluster).get(users.workload) if users.workload else None
-    if workload and is_zrs(after.sku) and not is_zrs(before.sku):
-        nodes = (cluster.get(kinds.NODE, node_name_of(pod)) for pod in workload.pods if replicas.claims_of(pod))
-        zones = {zone_of(labels_of(node)) for node in nodes if node} - {NON_ZONAL}
-        if len(zones) > 1:
-            yield (
-                f"its replicas are in {len(zones)} zones. If the application already replicates across them, as Kafka, "
-                "etcd or a database with standbys do, ZRS adds write latency and cost, and little safety"
-            )
+    if is_zrs(after.sku) and not is_zrs(before.sku) and (replication := _replication(cluster, users)):
+        yield f"{replication} ZRS adds write latency and cost, and little safety"
     for budget in cluster.all(kinds.BUDGET):
         selector = budget.get("spec", {}).get("selector")
         if selector is None or budget.get("status", {}).get("disruptionsAllowed") != 0:
@@ -52,6 +46,20 @@ def about_the_workload(cluster: Cluster, users: Users, before: Place, after: Pla
         for pod in filter(replicas.is_ready, users.pods):
             if namespace_of(pod) == namespace_of(budget) and label_selector_matches(selector, labels_of(pod)):
                 yield f"PodDisruptionBudget {name_of(budget)} allows no eviction just now, and is never overridden"
+
+
+def _replication(cluster: Cluster, users: Users) -> str:
+    """The start of a sentence, if the workload keeps disks in several zones."""
+    workload = workloads_of(cluster).get(users.workload) if users.workload else None
+    if workload is None or users.returning is None:
+        return ""
+    nodes = (cluster.get(kinds.NODE, node_name_of(pod)) for pod in workload.pods if replicas.claims_of(pod))
+    zones = {zone_of(labels_of(node)) for node in nodes if node} - {NON_ZONAL}
+    if len(zones) < 2:
+        return ""
+    if software_of(labels_of(users.returning), [owner.kind for owner in owners_of(cluster, users.returning)]):
+        return f"this application already replicates across {len(zones)} zones. So"
+    return f"its replicas are in {len(zones)} zones. If the application already replicates across them,"
 
 
 def about_the_manifest(claim: Json, class_name: str) -> Iterator[str]:

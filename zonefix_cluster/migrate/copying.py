@@ -23,6 +23,7 @@ from zonefix_core.selectors import volume_terms
 
 # The snapshotter and the provisioner retry every error, and clear it on success, so one must last to count.
 ERROR_SECONDS = 30
+TAKE_UP_SECONDS = 60  # The snapshot controller gives a snapshot its first status without asking Azure.
 # How the driver's slow calls show, while Azure is still at work.
 _STILL_AT_WORK = ("code = DeadlineExceeded", "code = Aborted", "context deadline exceeded")
 
@@ -37,7 +38,7 @@ def next_copying_step(migration: Migration, observed: Observed) -> Step[Migratio
             return _wait(migration, f"claim {seen.move.name} to lose its finalizer", progress=finalizers[0])
     if observed.refusal:  # A quota takes a moment to learn that the temporary claim has gone.
         return _wait(migration, "the cluster to allow the swap", ERROR_SECONDS, observed.refusal)
-    return Save(migration.changed(phase=Phase.SWAPPING), migration.backing_out_from("the swap can't be journalled"))
+    return Save(migration.changed(phase=Phase.SWAPPING))
 
 
 def change_to(seen: SeenMove) -> str:
@@ -81,7 +82,7 @@ def _snapshot(migration: Migration, seen: SeenMove, making: Copy, observed: Obse
     status = seen.snapshot.get("status")
     if not status:
         question = "is the snapshot controller switched on?"
-        return _wait(migration, f"snapshot {making.name} to be taken up", CONTROLLER_SECONDS, question)
+        return _wait(migration, f"snapshot {making.name} to be taken up", TAKE_UP_SECONDS, question)
     if status.get("readyToUse"):  # The driver says so only once Azure's copy is 100% complete.
         return None
     return _wait_for_azure(migration, f"snapshot {making.name}", dig(status, "error", "message") or "", observed)

@@ -15,6 +15,13 @@ def ended(plans: Replica, record: Migration) -> Replica:
     return [_ended(plan, move, record) for plan, move in zip(plans, record.moves, strict=True)]
 
 
+def has_failed_since(earlier: Migration, record: Migration) -> bool:
+    """Whether a resumed record has met a fault of its own, and has not just finished going back."""
+    has_turned_back = record.backing_out != earlier.backing_out and not record.is_stale
+    has_new_problem = record.eviction.problem != earlier.eviction.problem
+    return record.is_open or has_turned_back or has_new_problem or bool(record.untidy)
+
+
 def stopped(plans: Replica, record: Migration | None, why: str) -> Replica:
     """`record` is None if the run stopped before it had written anything."""
     if record is None:
@@ -38,7 +45,7 @@ def of_another_aim(plans: Replica, record: Migration) -> Replica:
 def called_off(plans: Replica, record: Migration) -> Replica:
     """Only of the claims that had not moved."""
     return [
-        Plan(*plan.key, Action.COPY, Status.DONE, _called_off(move), workload=plan.workload, before=plan.before)
+        plan.left_as_it_is(Action.COPY, Status.DONE, _called_off(move))
         for plan, move in zip(plans, record.moves, strict=True)
         if not move.is_moved
     ]
@@ -54,7 +61,7 @@ def unless_never_moved(plan: Plan, records: Iterable[Migration]) -> Plan:
     reason = (
         "its last migration never moved it, so there is nothing to undo. To undo the one before, use a new --journal"
     )
-    return Plan(*plan.key, Action.NONE, Status.SKIPPED, reason, workload=plan.workload, before=plan.before)
+    return plan.left_as_it_is(Action.NONE, Status.SKIPPED, reason)
 
 
 def _ended(plan: Plan, move: Move, record: Migration) -> Plan:

@@ -51,6 +51,10 @@ class Plan:
     def key(self) -> tuple[str, str]:
         return self.namespace, self.name
 
+    def left_as_it_is(self, action: Action, status: Status, reason: str) -> "Plan":
+        """Without anything that was said of the move."""
+        return Plan(self.namespace, self.name, action, status, reason, workload=self.workload, before=self.before)
+
 
 Replica = list[Plan]  # The plans of claims that share a pod.
 

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from zonefix_cluster.operations.eviction import Eviction, Name, Stage
 from zonefix_cluster.operations.records import Format, Stored, validated
+from zonefix_cluster.snapshot.validation import Quantity
 from zonefix_core.documents import Json
 
 VERSION = 1
@@ -50,8 +51,12 @@ class _ClaimMetadata(_Metadata):
     managedFields: list[Json] = Field(default_factory=list)  # noqa: N815
 
 
+class _Size(Stored):
+    storage: Quantity
+
+
 class _Resources(Stored):
-    requests: dict[Literal["storage"], str] = Field(min_length=1)
+    requests: _Size
 
 
 class _ClaimSpec(Stored):
@@ -72,7 +77,7 @@ class _Csi(Stored):
 
 class _VolumeSpec(Stored):
     csi: _Csi
-    capacity: dict[Literal["storage"], str] = Field(min_length=1)
+    capacity: _Size
     claimRef: dict[str, str]  # noqa: N815
 
 
@@ -160,6 +165,12 @@ class Migration(Stored):
         return self.phase is not Phase.CLOSED
 
     @property
+    def is_letting_go(self) -> bool:
+        """Whether all that is left to do is to put things right and let the pods back."""
+        is_past_the_swap = self.phase not in (Phase.COPYING, Phase.SWAPPING)
+        return is_past_the_swap or self.eviction.stage in (Stage.RELEASING, Stage.RETURNING, Stage.OVER)
+
+    @property
     def can_stop(self) -> bool:
         return self.phase not in (Phase.SWAPPING, Phase.TIDYING) and self.eviction.can_stop
 
@@ -182,8 +193,7 @@ class Migration(Stored):
             return turned
         if self.eviction.stage is Stage.FREE:
             return turned.changed(phase=Phase.TIDYING)
-        is_letting_go = self.eviction.stage in (Stage.RELEASING, Stage.RETURNING, Stage.OVER)
-        eviction = self.eviction if is_letting_go else self.eviction.given_up("")
+        eviction = self.eviction if self.is_letting_go else self.eviction.given_up("")
         return turned.changed(phase=Phase.RELEASING, eviction=eviction)
 
     def backing_out_from(self, refused: str) -> Callable[[str], Self]:

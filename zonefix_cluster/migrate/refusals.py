@@ -7,15 +7,19 @@ from zonefix_cluster.findings import Remedy, compact, kubectl
 from zonefix_cluster.migrate import leftovers, marks, parameters
 from zonefix_cluster.migrate.manifests import SNAPSHOT_GROUP
 from zonefix_cluster.migrate.observed import lingering_finalizers
+from zonefix_cluster.operations import replicas
 from zonefix_cluster.operations.requests import RECLAIM_POLICY
 from zonefix_cluster.scheduling.amounts import thousandths
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.cluster import Cluster, derived
 from zonefix_cluster.snapshot.disks import disk_id
+from zonefix_cluster.snapshot.geography import geography_of, named_zones, region_of
+from zonefix_cluster.snapshot.kinds.pod import Pod
 from zonefix_cluster.snapshot.managers import managed_by
-from zonefix_cluster.snapshot.objects import annotations_of, is_terminating, name_of, phase_of
+from zonefix_cluster.snapshot.objects import annotations_of, is_terminating, name_of, namespace_of, phase_of
 from zonefix_core import labels
 from zonefix_core.documents import Json, dig
+from zonefix_core.selectors import volume_terms
 
 BY_HAND = Remedy.of('see "By hand" in docs/migrate.md')
 
@@ -57,9 +61,13 @@ def against_swapping(cluster: Cluster, claim: Json, volume: Json) -> Refusal | N
     return None
 
 
-def against_copying(claim: Json, volume: Json, given: Mapping[str, str], old_sku: str, sku: str) -> Refusal | None:
+def against_copying(
+    cluster: Cluster, claim: Json, volume: Json, given: Mapping[str, str], old_sku: str, sku: str
+) -> Refusal | None:
     if "azureDisk" in volume["spec"]:
         return Refusal("its volume is an in-tree one, of which no VolumeSnapshot can be taken", BY_HAND)
+    if region := _other_region(cluster, volume):
+        return Refusal(f"its disk is in {region}, and a snapshot is restored only in its own region", BY_HAND)
     modes = {*(dig(claim, "spec", "accessModes") or ()), *(dig(volume, "spec", "accessModes") or ())}
     if parameters.value_of(given, "maxshares") not in ("", "1") or modes & {"ReadWriteMany", "ReadOnlyMany"}:
         return Refusal("it is a shared disk, which machines outside this cluster may be writing to", BY_HAND)
@@ -67,6 +75,15 @@ def against_copying(claim: Json, volume: Json, given: Mapping[str, str], old_sku
         reason = f"its disk has 4096-byte sectors, so Azure restores it only to Premium SSD v2 or Ultra, not to {sku}"
         return Refusal(reason, Remedy.of('copy its files instead; see "By hand" in docs/migrate.md'))
     return None
+
+
+def against_stopping(cluster: Cluster, pod: Pod) -> str:
+    """Why evicting it would do more than stop it for a while."""
+    for name in replicas.claims_of(pod):
+        owners = dig(cluster.get(kinds.CLAIM, name, namespace_of(pod)), "metadata", "ownerReferences") or ()
+        if any((each["kind"], each["name"]) == ("Pod", name_of(pod)) for each in owners):
+            return f"stopping pod {name_of(pod)} would delete its claim {name}, which it owns, and the data on it"
+    return replicas.against_evicting(pod)
 
 
 def against_returning(claim: Json, old: Json) -> Refusal | None:
@@ -78,6 +95,12 @@ def against_returning(claim: Json, old: Json) -> Refusal | None:
     if phase_of(old) == "Bound" or not is_for_this_claim or marks.MIGRATING in annotations_of(old):
         return Refusal(f"its old volume {name} has been put to another use")
     return None
+
+
+def _other_region(cluster: Cluster, volume: Json) -> str:
+    disk = cluster.disks.of(volume)
+    regions = {disk.location} if disk else set(map(region_of, named_zones(volume_terms(volume))))
+    return min(regions) if regions and geography_of(cluster).region not in ("", *regions) else ""
 
 
 def _is_being_changed(claim: Mapping[str, Any]) -> bool:

@@ -10,11 +10,20 @@ from zonefix_cluster.operations import requests
 from zonefix_cluster.operations.eviction import Stage, disturbance
 from zonefix_cluster.operations.eviction_steps import next_eviction_step
 from zonefix_cluster.operations.requests import Request
-from zonefix_cluster.operations.steps import CONTROLLER_SECONDS, Ending, Finish, Save, Status, Step, Wait
+from zonefix_cluster.operations.steps import Ending, Finish, Save, Status, Step, Wait
 from zonefix_cluster.snapshot.objects import name_of
+
+EARLIER_SNAPSHOT_SECONDS = 60
 
 
 def next_step(migration: Migration, observed: Observed) -> Step[Migration]:
+    step = _next_step(migration, observed)
+    if isinstance(step, Save) and not migration.backing_out and not step.record.is_letting_go:
+        return Save(step.record, if_refused=migration.backed_out)  # A full disk must not keep the pod down.
+    return step
+
+
+def _next_step(migration: Migration, observed: Observed) -> Step[Migration]:
     eviction = migration.eviction
     if eviction.stage is Stage.QUEUED and (step := _before_stopping_anything(migration, observed)):
         return step
@@ -88,7 +97,9 @@ def _before_stopping_anything(migration: Migration, observed: Observed) -> Step[
         if seen.claim and (finalizers := lingering_finalizers(seen.claim)):
             what = f"an earlier snapshot of claim {seen.move.name} to be ready"
             advice = f"{finalizers[0]} would keep the claim from being replaced. If that snapshot has failed, delete it"
-            return Wait(what, CONTROLLER_SECONDS, if_late=migration.backed_out(f"gave up waiting for {what}: {advice}"))
+            return Wait(
+                what, EARLIER_SNAPSHOT_SECONDS, if_late=migration.backed_out(f"gave up waiting for {what}: {advice}")
+            )
     if observed.refusal:
         return Save(migration.backed_out(f"nothing was changed, since a dry run was refused: {observed.refusal}"))
     return None

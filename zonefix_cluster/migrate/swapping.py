@@ -55,8 +55,7 @@ class _Swap:
         if step := self._reserve(seen.target):
             return step
         if claim != self._move.claim:
-            refused = self._migration.backing_out_from("the claim can't be journalled")
-            return Save(self._migration.with_move(self._move, claim=claim), refused)
+            return Save(self._migration.with_move(self._move, claim=claim))
         # Or the garbage collector would delete what the claim owns, such as a backup tool's snapshots.
         return self._write(requests.delete(claim, orphan=True))
 

@@ -155,11 +155,11 @@ class _Steps(Generic[R]):
         return ""
 
     def _stopped_pods(self) -> list[StoppedPod]:
-        """Those already noted, and any others that will have to come back."""
-        pods = {pod.uid: pod for pod in self._eviction.pods}
-        for pod in self._running():
-            pods.setdefault(pod["metadata"]["uid"], StoppedPod.of(pod))
-        return list(pods.values())
+        """Those that will have to come back. One that has taken the place of another isn't counted twice."""
+        noted, running = self._eviction.pods, list(map(StoppedPod.of, self._running()))
+        new = [pod for pod in running if pod.uid not in {each.uid for each in noted}]
+        gone = [pod for pod in noted if pod.uid not in {each.uid for each in running}]
+        return [*noted, *new[len(gone) :]]
 
     def _running(self) -> list[Json]:
         return [pod for pod in self._users if not replicas.is_finished(pod) and not replicas.is_terminating(pod)]

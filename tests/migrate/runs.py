@@ -1,0 +1,112 @@
+"""Runs `zonefix migrate` with a hook around each request, in any thread, so that many labs can be at work at once."""
+
+import gc
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from typing import NamedTuple
+
+from tests.migrate.lab import Result
+from zonefix_cli.commands import migrate
+from zonefix_cli.errors import FAILED, CommandError
+from zonefix_cli.main import build_app
+from zonefix_cli.operations import interrupts
+from zonefix_cli.sources.cluster.client import Client, Reply
+
+_SEND = Client.send
+_this = threading.local()
+
+
+class Killed(BaseException):
+    """Nothing in zonefix catches this, or writes on its way out."""
+
+
+class Request(NamedTuple):
+    method: str
+    path: str
+    body: object
+    is_write: bool
+
+    def does(self, method, resource, name=""):
+        """Whether it is that write."""
+        subject = f"{self.path}/{self.body.get('metadata', {}).get('name', '')}" if self.is_write else ""
+        return self.method == method and f"/{resource}/{name}" in subject
+
+
+def allow_threads(monkeypatch):
+    """Gives each thread its own hook, output and interrupts."""
+    monkeypatch.setattr(Client, "send", _send)
+    monkeypatch.setattr(migrate, "print_json", lambda output: _this.output.update(json.loads(json.dumps(output))))
+    monkeypatch.setattr(migrate, "deferring_interrupts", lambda: nullcontext(_this.interrupts))
+    monkeypatch.setattr(interrupts, "note", lambda line: _this.lines.append(line))
+    monkeypatch.setattr(gc, "freeze", lambda: None)
+
+
+def run(lab, *arguments, around=lambda request, send: send(), kubeconfig=None):
+    """None if the hook killed it."""
+    _this.around, _this.output, _this.lines, _this.interrupts = around, {}, [], interrupts.Interrupts()
+    words = [*lab.arguments(*arguments), "-o", "json", "--kubeconfig", str(kubeconfig or lab.plane.kubeconfig)]
+    try:
+        status = build_app("migrate")(words, standalone_mode=False)
+    except CommandError as error:
+        status = FAILED
+        _this.lines.append(str(error))
+    except Killed:
+        return None
+    finally:
+        _this.around = None
+    claims = {each["name"]: each for each in _this.output.get("claims", ())}
+    return Result(status, claims, _this.output.get("left", []), "\n".join(_this.lines))
+
+
+def each_at_once(scenario, cases):
+    with ThreadPoolExecutor(len(cases)) as pool:
+        return list(pool.map(scenario, cases))
+
+
+def interrupt(request=None):
+    _this.interrupts.received = True
+
+
+def kill(request=None):
+    raise Killed
+
+
+def after(matches, action):
+    """A hook that calls `action` once, right after the first request that matches."""
+    pending = [action]
+
+    def around(request, send):
+        reply = send()
+        if pending and matches(request, reply):
+            pending.pop()(request)
+        return reply
+
+    return around
+
+
+def after_write(method, resource, name, action):
+    return after(lambda request, reply: reply.ok and request.does(method, resource, name), action)
+
+
+def nth_write(number):
+    """For `after`. It counts from 1, and only the writes that changed something."""
+    seen = []
+
+    def matches(request, reply):
+        if request.is_write and reply.ok:
+            seen.append(request)
+        return len(seen) == number
+
+    return matches
+
+
+def refusal(status, message="the test says no"):
+    return Reply(status, {"message": message}, [], 0, None)
+
+
+def _send(client, method, path, body=None, **options):
+    is_write = method != "GET" and "dryRun" not in (options.get("query") or {}) and "reviews" not in path
+    around = getattr(_this, "around", None) or (lambda request, send: send())
+    return around(Request(method, path, body, is_write), lambda: _SEND(client, method, path, body, **options))
