@@ -278,7 +278,7 @@ def test_printed_commands_get_every_input_but_stdin():
     assert Inputs(kubeconfig="a", context="b").flags == (("--kubeconfig", "a", "--context", "b"), ())
 
 
-@pytest.mark.parametrize("command", [["explain"], ["scan"], ["drill", Z1, "-n", "kube-system"]])
+@pytest.mark.parametrize("command", [["explain"], ["scan", "-n", "shop"], ["drill", Z1, "-n", "kube-system"]])
 def test_a_snapshot_of_the_first_release_keeps_its_exit_status_and_says_what_it_lacks(command, tmp_path):
     listed = """CronJob CustomResourceDefinition DaemonSet Deployment Job MutatingWebhookConfiguration Namespace Node
         NodePool PersistentVolume PersistentVolumeClaim Pod ReplicaSet StatefulSet StorageClass VolumeAttachment"""

@@ -16,6 +16,7 @@ from zonefix_cluster.snapshot.geography import geography_of
 from zonefix_cluster.snapshot.kind import Kind
 from zonefix_core.documents import Json
 
+_POLICY_KINDS = (kinds.MUTATING_POLICY, kinds.MUTATING_BINDING, kinds.VALIDATING_POLICY, kinds.VALIDATING_BINDING)
 _KARPENTER_KINDS = (kinds.NODE_POOL, kinds.NODE_CLAIM, kinds.DEFINITION)
 
 
@@ -61,7 +62,8 @@ class Loaded:
         if self.not_on_azure:
             note(f"zonefix: {self.not_on_azure}")
         if self.not_seen:
-            note(f"zonefix: not seen: {', '.join(self.not_seen)} ({self._why_unseen()})")
+            names = dict.fromkeys(map(_short_name, self._unseen))
+            note(f"zonefix: not seen: {', '.join(names)} ({self._why_unseen()})")
         for gap in self.incomplete:
             note(f"zonefix: incomplete: {gap}")
         was_refused = any(kind.name in self.cluster.refused for kind in self._missing)
@@ -116,3 +118,7 @@ class Loaded:
 
 def _resource_name(kind: Kind[Any]) -> str:
     return f"{kind.resource}/{kind.only[0]}" if len(kind.only) == 1 else kind.resource
+
+
+def _short_name(kind: Kind[Any]) -> str:
+    return "admission policies" if kind in _POLICY_KINDS else _resource_name(kind)
