@@ -5,7 +5,7 @@ from typing import Any
 
 from zonefix_cli.render.commands import Flags, command_text
 from zonefix_cli.render.paragraphs import print_labelled
-from zonefix_cli.render.terminal import counted
+from zonefix_cli.render.terminal import counted, styled
 from zonefix_cli.sources.loaded import Loaded
 from zonefix_cluster.findings import kubectl, zonefix
 from zonefix_cluster.scan.overview import Overview, PolicyStatus
@@ -18,6 +18,8 @@ from zonefix_core.documents import Json
 
 # What the rules judge. A dump that lacks one of these has not been scanned for its faults.
 JUDGED: tuple[Kind[Any], ...] = (kinds.POD, kinds.VOLUME, kinds.STORAGE_CLASS, kinds.NODE_POOL, kinds.WEBHOOKS)
+_COULD_BE_INSTALLED = (PolicyStatus.AVAILABLE, PolicyStatus.MAY_BE_INSTALLED)
+_LABEL_WIDTH = 11
 
 
 def overview_fields(overview: Overview) -> Json:
@@ -32,12 +34,16 @@ def overview_fields(overview: Overview) -> Json:
 
 
 def print_overview(overview: Overview, loaded: Loaded, flags: Flags) -> None:
-    for label, text in _lines(overview, loaded.cluster, flags):
-        print_labelled(label, text, indent=0, width=11)
+    for label, text in _lines(overview, loaded.cluster):
+        print_labelled(label, text, indent=0, width=_LABEL_WIDTH)
+    if policy := _policy(overview, loaded.cluster):
+        print_labelled("Policy", policy, indent=0, width=_LABEL_WIDTH)
+    if overview.policy in _COULD_BE_INSTALLED:
+        _print_installation(flags)
     print()
 
 
-def _lines(overview: Overview, cluster: Cluster, flags: Flags) -> Iterator[tuple[str, str]]:
+def _lines(overview: Overview, cluster: Cluster) -> Iterator[tuple[str, str]]:
     other_cloud = geography_of(cluster).other_cloud
     if other_cloud:
         yield "Cloud", f"{other_cloud}; this cluster is not on Azure, so only the rules for any cloud ran"
@@ -48,8 +54,6 @@ def _lines(overview: Overview, cluster: Cluster, flags: Flags) -> Iterator[tuple
             yield "Disks", _disks(overview, cluster)
         if overview.webhooks is not None:
             yield "Webhook", _webhook(overview)
-        if policy := _policy(overview, flags):
-            yield "Policy", policy
         if cluster.knows(kinds.NODE):
             needs = [f"{rule}: {why}" for rule, why in overview.needs.items()] or ["no admission rule, as it stands"]
             yield from (("" if place else "Needs", text) for place, text in enumerate(needs))
@@ -93,13 +97,22 @@ def _webhook(overview: Overview) -> str:
     )
 
 
-def _policy(overview: Overview, flags: Flags) -> str:
+def _policy(overview: Overview, cluster: Cluster) -> str:
     """Empty where the cluster can't take it, or nothing says that it can."""
     if overview.policy is PolicyStatus.INSTALLED:
         return "installed"
-    if overview.kubernetes is None or overview.policy not in (PolicyStatus.AVAILABLE, PolicyStatus.MAY_BE_INSTALLED):
+    if overview.kubernetes is None or overview.policy not in _COULD_BE_INSTALLED:
         return ""
     state = "not installed" if overview.policy is PolicyStatus.AVAILABLE else "not seen"
-    install = f"{command_text(zonefix('policy'), Flags())} | {command_text(kubectl('apply', '-f', '-'), flags)}"
-    version = ".".join(map(str, overview.kubernetes))
-    return f"{state}; Kubernetes {version} can take the admission policy, which misses no volume: {install}"
+    major, minor = overview.kubernetes
+    text = f"{state}; Kubernetes {major}.{minor} can take the admission policy, which merges volumes with no gaps"
+    if overview.webhooks and overview.webhook_needed_for == []:
+        text += ". With it, this cluster would no longer need the webhook"
+    if (cluster.aks or {}).get("sku", {}).get("name") == "Automatic":
+        text += ". AKS Automatic refuses it if the system pools are managed"
+    return f"{text}:"
+
+
+def _print_installation(flags: Flags) -> None:
+    pipe = f"{command_text(zonefix('policy'), Flags())} | {command_text(kubectl('apply', '-f', '-'), flags)}"
+    print(" " * (_LABEL_WIDTH + 2) + styled(pipe, "blue"))

@@ -7,7 +7,7 @@ from zonefix_cluster.findings import Remedy, Step
 
 
 class DeferredRemedy(Remedy):
-    """A patch for each of thousands of workloads takes seconds to write, and the text shows only a few."""
+    """Steps for each of thousands of objects take seconds to write, and the text shows only a few."""
 
     _make: Callable[[], tuple[Step, ...]]
 

@@ -2,13 +2,16 @@
 
 from zonefix_cluster.findings import Remedy
 from zonefix_cluster.remedies.volumes import PRINTS_THE_PLAN, repair_step, with_record
+from zonefix_cluster.scan.deferred import DeferredRemedy
 from zonefix_cluster.scan.survey import DiskVolume, Survey
+from zonefix_cluster.volumes.faults import Cure
 
 
 def by_repair(disk: DiskVolume, survey: Survey, advice: str) -> Remedy | None:
     """None if `repair` would change nothing."""
-    step = repair_step(disk.volume, survey.state, advice)
-    return Remedy((step,)) if step else None
+    if not disk.assessment.has_cure(Cure.REPAIR):
+        return None
+    return DeferredRemedy(lambda: tuple(filter(None, [repair_step(disk.volume, survey.state, advice)])))
 
 
 def by_record(disk: DiskVolume, survey: Survey, advice: str) -> Remedy | None:

@@ -5,7 +5,7 @@ from zonefix_cluster.scan.samples import MERGED_TERMS, NODE_POOL, disk
 from zonefix_cluster.scan.survey import Survey
 from zonefix_cluster.scan.volume_remedies import by_repair
 from zonefix_cluster.volumes.faults import SplitTerms
-from zonefix_core.merge import NODE_SELECTOR, merge_zone_terms
+from zonefix_core.merge import NODE_SELECTOR, Merge, merge_zone_terms
 from zonefix_core.rules import pv_zone_terms
 from zonefix_core.samples import split_terms
 from zonefix_core.selectors import with_stable_keys
@@ -14,7 +14,7 @@ HARMLESS = "its zones are in separate terms, which does no harm while the cluste
 
 
 def find(survey: Survey) -> Iterator[Problem]:
-    messages: dict[str, str] = {}  # Thousands of volumes share a few affinities.
+    merges: dict[int, Merge | None] = {}  # Thousands of volumes share a few affinities.
     for each in survey.disk_volumes:
         if not each.assessment.find(SplitTerms) or each.is_skipped:
             continue
@@ -22,12 +22,10 @@ def find(survey: Survey) -> Iterator[Problem]:
         if not survey.has_karpenter:
             yield Problem(each.reference, HARMLESS, remedy, "info", variant=True)
             continue
-        terms = repr(each.volume.terms)
-        if terms not in messages:
-            merge = merge_zone_terms(with_stable_keys(each.volume.terms), NODE_SELECTOR)
-            assert merge is not None  # Or the assessment would not have found them split.
-            messages[terms] = merge.problem
-        yield Problem(each.reference, messages[terms], remedy, variant=terms)
+        if each.likeness not in merges:
+            merges[each.likeness] = merge_zone_terms(with_stable_keys(each.volume.terms), NODE_SELECTOR)
+        if merge := merges[each.likeness]:
+            yield Problem(each.reference, merge.problem, remedy, variant=(tuple(merge.zones), tuple(merge.leading)))
 
 
 RULE = in_place_of(
