@@ -3,6 +3,7 @@
 import copy
 import json
 import secrets
+import time
 from contextlib import suppress
 from typing import NamedTuple
 from unittest import mock
@@ -55,6 +56,20 @@ class Result(NamedTuple):
     status: int
     volumes: dict
     stderr: str
+
+
+class Clock:
+    """Stands in for the time module, so that minutes pass at once."""
+
+    def __init__(self, real_pause=0):
+        self._now, self._real_pause = 0, real_pause
+
+    def monotonic(self):
+        return self._now
+
+    def sleep(self, seconds):
+        self._now += seconds
+        time.sleep(self._real_pause)
 
 
 class User:

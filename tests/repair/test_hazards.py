@@ -2,11 +2,10 @@
 
 import json
 import shutil
-import time
 
 import pytest
 
-from tests.repair.lab import REPLACE, SPLIT, refused
+from tests.repair.lab import REPLACE, SPLIT, Clock, refused
 from tests.reviews import MERGED
 from tools import aks
 from tools.processes import wait_for
@@ -107,23 +106,9 @@ def test_dependants_survive_a_deletion_that_did_not_spare_them(lab):
     assert_survives(lab, owned, volume)
 
 
-class Clock:
-    """Stands in for the time module, so that minutes pass at once."""
-
-    def __init__(self):
-        self.pauses = []
-
-    def monotonic(self):
-        return sum(self.pauses)
-
-    def sleep(self, seconds):
-        self.pauses.append(seconds)
-        time.sleep(0.001)
-
-
 @pytest.fixture
 def clock(monkeypatch):
-    monkeypatch.setattr(retries, "time", clock := Clock())
+    monkeypatch.setattr(retries, "time", clock := Clock(real_pause=0.005))
     return clock
 
 

@@ -9,7 +9,6 @@ import typer
 from zonefix_cli import options
 from zonefix_cli.errors import FAILED, FINE, PROBLEMS, CommandError
 from zonefix_cli.operations.api import Api
-from zonefix_cli.operations.eviction import against_holding
 from zonefix_cli.operations.journal import DEFAULT_FOLDER
 from zonefix_cli.operations.repair_journals import Journals, left_down
 from zonefix_cli.operations.repair_session import Session
@@ -136,12 +135,9 @@ def _from_cluster(
         chosen, named = _choose(selection, loaded, journalled)
         if scope.undo and not selection.targets:
             chosen = [each for each in chosen if journals.changes.history(each.volume)]
-
-        @cache
-        def refusal_of_hold(namespace: str, claim: str) -> str:
-            return patiently(lambda: against_holding(api, namespace, claim)) if apply else ""
-
-        planner = Planner(cluster, scope._replace(named=named), session.observer.can_edit, refusal_of_hold)
+        # A plan needs only the read role, so it doesn't ask whether a hold would be allowed.
+        against_holding = session.observer.against_holding if apply else None
+        planner = Planner(cluster, scope._replace(named=named), session.observer.can_edit, against_holding)
         volumes = {name_of(each): each for each in cluster.all(kinds.VOLUME)}
         plans = [session.plan(planner, each.volume, volumes.get(each.volume)) for each in chosen if each.volume]
         if apply:

@@ -4,6 +4,7 @@ import secrets
 import time
 
 from zonefix_cli.operations.api import Api
+from zonefix_cli.operations.eviction import against_holding
 from zonefix_cli.operations.retries import patiently
 from zonefix_cli.sources.cluster.client import Reply
 from zonefix_cluster.operations import requests
@@ -28,6 +29,7 @@ class Observer:
     def __init__(self, api: Api) -> None:
         self._api, self._client = api, api.client
         self._affinity_is_immutable = False
+        self._refusals_of_holds: dict[str, str] = {}
 
     def volume(self, name: str) -> Json | None:
         """Whole, since a repair must lose none of its fields."""
@@ -64,6 +66,12 @@ class Observer:
         if reply.status == 404 or "cannot patch resource" in reply.message:
             return predicted
         return True  # A policy's refusal of the edit is no reason to get around it by replacing the volume.
+
+    def against_holding(self, namespace: str, claim: str) -> str:
+        """Asked once for each namespace."""
+        if namespace not in self._refusals_of_holds:
+            self._refusals_of_holds[namespace] = patiently(lambda: against_holding(self._api, namespace, claim))
+        return self._refusals_of_holds[namespace]
 
     def _claim(self, volume: Json) -> Json | None:
         namespace, name = claim_key_of(volume)

@@ -1,7 +1,7 @@
 """One run of `repair` against a live cluster: finish what was cut short, plan, and apply one replica at a time."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 from zonefix_cli.errors import CommandError
 from zonefix_cli.operations.api import Api
@@ -17,7 +17,7 @@ from zonefix_cluster.repair.attempt import Attempt, absence
 from zonefix_cluster.repair.change import Action, Change, State
 from zonefix_cluster.repair.freeing import by_replica, expecting_return, is_before_release
 from zonefix_cluster.repair.next_step import next_step
-from zonefix_cluster.repair.plan import Plan, Scope, plan_for
+from zonefix_cluster.repair.plan import Plan, Scope, cut_short
 from zonefix_cluster.repair.planner import Planner
 from zonefix_cluster.repair.rights import rights_for
 from zonefix_cluster.repair.undo import plan_undo
@@ -45,7 +45,7 @@ class Session:
     def resume(self, changes: Sequence[Change]) -> None:
         """Before anything else is read, since these volumes may be absent."""
         attempts = {change.subject: self._resuming(change) for change in changes}
-        work = self._admit([_cut_short(change) for change in changes])
+        work = self._admit([cut_short(change) for change in changes])
         # Where a volume may be absent, trying can't make matters worse, and asking first could only delay it.
         self._api.require_rights(rights_for([plan for plan in work if not absence(attempts[plan.name], None)]))
         with deferring_interrupts(self._interrupts):
@@ -56,7 +56,7 @@ class Session:
         resumed = self._results.get(name)
         if change := self._journal.open_record(name):
             before, after = planner.describe(volume_terms(change.original)), planner.describe(change.terms)
-            plan = (resumed or _cut_short(change))._replace(before=before, after=after, absent=volume is None)
+            plan = (resumed or cut_short(change))._replace(before=before, after=after, absent=volume is None)
             if plan.absent and plan.status is not Status.FAILED:  # A failure has said so already.
                 return plan._replace(reason=f"the volume is ABSENT: {plan.reason}")
             return plan
@@ -71,7 +71,7 @@ class Session:
             return plan
         if resumed:
             return resumed._replace(before=plan.before, after=plan.after)
-        for eviction in self._journals.open_evictions():
+        for eviction in self._evictions_cut_short:
             if name in eviction.volumes:
                 reason = f"an eviction was cut short, and must be finished: {eviction.what_is_down or 'no pod is down'}"
                 return plan._replace(action=Action.REPLACE, status=Status.PLANNED, reason=reason)
@@ -80,7 +80,7 @@ class Session:
     def apply(self, plans: Sequence[Plan], volumes: dict[str, Volume]) -> list[Plan]:
         """Carry out what is planned and permitted, up to the first failure."""
         work = self._admit(plans)
-        unfinished = [each for each in self._journals.open_evictions() if self._results.keys() & set(each.volumes)]
+        unfinished = [each for each in self._evictions_cut_short if self._results.keys() & set(each.volumes)]
         work = [plan for plan in work if plan.terms is not None]
         if self._scope.evict:
             work = [expecting_return(plan, unfinished) for plan in work]
@@ -96,6 +96,10 @@ class Session:
                 else:
                     self._change_each(batch, volumes)
         return [self._results[plan.name] for plan in plans]
+
+    @cached_property
+    def _evictions_cut_short(self) -> list[Eviction]:
+        return self._journals.open_evictions()
 
     def _admit(self, plans: Sequence[Plan]) -> list[Plan]:
         """Those that are to be carried out."""
@@ -156,15 +160,7 @@ class Session:
 
     def _add_problem(self, names: Sequence[str], status: Status, problem: str) -> None:
         for name in names:
-            plan = self._results[name]
-            if plan.status is Status.DONE:
-                ending = Status.FAILED if status is Status.FAILED else Status.DONE
-                plan = plan.ending(ending, f"{problem}. The volume itself is repaired")._replace(unfinished=True)
-            elif plan.status is Status.FAILED:
-                plan = plan.ending(Status.FAILED, f"{plan.reason}. Also, {problem}")
-            else:
-                plan = plan.ending(status, problem)
-            self._results[name] = plan
+            self._results[name] = self._results[name].with_problem(status, problem)
         if status is Status.FAILED:
             self._failed = self._failed or names[0]
         tell(f"zonefix: {problem}")
@@ -182,6 +178,7 @@ class Session:
             ending = run()
         except CommandError as error:
             reason = str(error)
+            plan = plan._replace(absent=isinstance(error, StoppedError) and bool(error.absent))
             if self._journal.open_record(plan.name):
                 reason += f". {_AGAIN}; {self._journal.path(plan.name)} holds it"
             ending = Ending(Status.FAILED, reason)
@@ -219,11 +216,6 @@ class Session:
             can_stop=lambda _: False,  # A volume takes seconds, and is best left with no mark of ours.
         )
         return Runner(self._api, operation, self._interrupts).run(attempt)
-
-
-def _cut_short(change: Change) -> Plan:
-    reason = f"{'an undo' if change.undo else 'a repair'} of it was cut short, and must be finished"
-    return plan_for(change.latest, change.action, Status.PLANNED, reason)
 
 
 def _identity(volume: Volume | Json) -> object:

@@ -1,1 +1,6 @@
-"""Repairs as pure data: what a volume should be, the plan to get there, and the record of each change."""
+"""Repairs as pure data: the plan for each volume, and each next step of carrying it out.
+
+`planner` turns a volume's assessment into a `Plan`, and needs only a dump. Carrying one out makes a `Change`, which is
+the journal's record. `next_step` then decides from that record and one look at the cluster, in the way that
+`zonefix_cluster.operations` describes. `freeing` puts an eviction around the changes of one replica.
+"""

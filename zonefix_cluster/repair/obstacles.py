@@ -1,7 +1,5 @@
 """Why a volume can't be replaced now."""
 
-from typing import Any
-
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.cluster import Cluster, derived
 from zonefix_cluster.snapshot.kinds.attachment import attached_node
@@ -9,7 +7,6 @@ from zonefix_cluster.snapshot.kinds.claim import Claim, volume_name_of
 from zonefix_cluster.snapshot.kinds.pod import Pod, node_name_of
 from zonefix_cluster.snapshot.kinds.volume import Volume, claim_key_of
 from zonefix_cluster.snapshot.objects import is_terminating, name_of, namespace_of, phase_of
-from zonefix_cluster.volumes import leftovers as left
 from zonefix_core.documents import dig
 
 # Binding again sets a claim's capacity to its volume's, and the kubelet would think the work done.
@@ -37,15 +34,6 @@ def against_replacing(volume: Volume, cluster: Cluster) -> str:
     if any(part in condition for condition in conditions for part in _UNFINISHED_CHANGES):
         return f"its claim {name_of(claim)} is being resized or modified; let a pod mount it to finish that"
     return ""
-
-
-def leftovers(volume: Any, cluster: Any, shell: Any) -> str:
-    """For the flat scan modules, which still take text. It goes with them."""
-    remedy = left.leftovers(volume, cluster)
-    if remedy is None:
-        return ""
-    commands = " && ".join(shell.kubectl(*each.arguments) for each in remedy.commands)
-    return ": ".join(filter(None, [remedy.steps[0].advice, commands]))
 
 
 def scheduled_users(volume: Volume, cluster: Cluster) -> list[Pod]:

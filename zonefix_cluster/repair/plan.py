@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from zonefix_cluster.findings import Command
 from zonefix_cluster.operations.steps import Status
-from zonefix_cluster.repair.change import Action
+from zonefix_cluster.repair.change import Action, Change
 from zonefix_cluster.snapshot.kinds.volume import Volume, claim_key_of
 from zonefix_cluster.snapshot.objects import name_of
 from zonefix_core.documents import Json
@@ -50,10 +50,24 @@ class Plan(NamedTuple):
             return self._replace(status=status)
         return self._replace(status=status, reason=reason, commands=())
 
+    def with_problem(self, status: Status, problem: str) -> "Plan":
+        """For a problem with its pod, which may come before or after the work on the volume."""
+        if self.status is Status.FAILED:
+            return self.ending(Status.FAILED, f"{self.reason}. Also, {problem}")
+        if self.status is not Status.DONE:
+            return self.ending(status, problem)
+        ending = Status.FAILED if status is Status.FAILED else Status.DONE
+        return self.ending(ending, f"{problem}. The volume itself is repaired")._replace(unfinished=True)
+
 
 def plan_for(volume: Volume | Json, action: Action, status: Status, reason: str) -> Plan:
     namespace, claim = claim_key_of(volume)
     return Plan(name_of(volume), action, status, reason, namespace=namespace, claim=claim)
+
+
+def cut_short(change: Change) -> Plan:
+    reason = f"{'an undo' if change.undo else 'a repair'} of it was cut short, and must be finished"
+    return plan_for(change.latest, change.action, Status.PLANNED, reason)
 
 
 def is_always_editable(volume: Volume | Json, terms: list[Term]) -> bool:

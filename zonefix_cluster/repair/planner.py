@@ -46,7 +46,7 @@ class Planner:
         cluster: Cluster,
         scope: Scope,
         can_edit: Callable[[Volume, list[Term]], bool] = is_always_editable,
-        against_holding: Callable[[str, str], str] = lambda namespace, claim: "",
+        against_holding: Callable[[str, str], str] | None = None,
     ) -> None:
         self._cluster, self._scope = cluster, scope
         self._can_edit, self._against_holding = can_edit, against_holding
@@ -130,7 +130,7 @@ class Planner:
             return stopping.how_to_free(volume, cluster, self._scope.flags_for_replacing)
         if not all(claim_key_of(volume)) or not stopping.can_evict(volume, cluster):
             return stopping.how_to_free_by_hand(volume, cluster)
-        if refusal := self._against_holding(*claim_key_of(volume)):
+        if self._against_holding and (refusal := self._against_holding(*claim_key_of(volume))):
             (step,) = stopping.how_to_free_by_hand(volume, cluster).steps
             no_hold = f"--evict can't keep pods off its claim here ({refusal})"
             return Remedy.of(f"{no_hold}, and {step.advice}", *step.commands)
