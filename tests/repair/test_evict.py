@@ -1,11 +1,13 @@
 """`repair --evict`, on a control plane with stand-ins for the driver and the kubelets."""
 
 import itertools
+import json
 import os
 import signal
 
 import pytest
 
+from tests.in_process import zonefix
 from tests.migrate.lab import Lab as Namespace
 from tests.migrate.stand_ins import stand_ins
 from tests.repair.lab import REPLACE, SPLIT, Lab, once_after, reply_lost
@@ -131,8 +133,10 @@ def test_a_killed_run_is_reported_first_and_keeps_other_replicas_up(app, lab):
     assert statuses(plan) == (1, ["planned"])
     assert (statuses(lab.repair("pvc/data-db-1", *EVICT)), lab.writes) == ((1, ["skipped"]), [])
 
-    assert statuses(lab.repair(DB, *EVICT)) == (0, ["done", "done"])
-    assert app.tenant.fewest_running == 1
+    (finish,) = {each["metadata"]["annotations"]["zonefix/finish"] for each in app.holds()}
+    assert zonefix(*json.loads(finish)).returncode == 0
+    assert lab.repair(DB, *EVICT).status == 0
+    assert (terms(app), app.tenant.fewest_running) == ([MERGED] * 2, 1)
     assert_left_clean(app, db, 2)
 
 

@@ -264,6 +264,11 @@ def test_plans_are_grouped_by_workload_and_show_claims(tmp_path):
     assert (first["commands"], second["commands"]) == (["zonefix repair a --replace --evict --from cluster.json"], [])
 
 
+def test_advice_keeps_the_journal(tmp_path):
+    done = from_files(tmp_path, [data(split_terms()), REPLICA], "--journal", "mine")
+    assert "zonefix repair data --replace --journal mine --evict" in done.stdout
+
+
 def test_a_claim_whose_volume_is_missing_is_not_called_fine(tmp_path):
     done = from_files(tmp_path, [data(ONE), aks.claim("lost", "gone")], "pvc/lost")
     assert (done.returncode, "its volume gone is missing" in done.stdout) == (1, True)

@@ -1,6 +1,5 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
-from functools import cache
 from pathlib import Path
 from typing import Annotated
 
@@ -12,7 +11,6 @@ from zonefix_cli.operations.api import Api
 from zonefix_cli.operations.journal import DEFAULT_FOLDER
 from zonefix_cli.operations.repair_journals import Journals, left_down
 from zonefix_cli.operations.repair_session import Session
-from zonefix_cli.operations.retries import patiently
 from zonefix_cli.render import repair as render
 from zonefix_cli.render.terminal import note, print_json
 from zonefix_cli.sources.inputs import Inputs
@@ -77,7 +75,8 @@ def run(
     if files and (apply or undo):
         raise CommandError("--apply and --undo need a cluster, so they can't go with --from")
     inputs = Inputs(files, disks, aks, azure, karpenter_version, kubeconfig, context)
-    scope = Scope(replace=replace, every=every, evict=evict, undo=undo)
+    journal_flags = () if journal == DEFAULT_FOLDER else ("--journal", str(journal))
+    scope = Scope(replace=replace, every=every, evict=evict, undo=undo, journal_flags=journal_flags)
     try:
         selection = Selection([parse_target(each) for each in names or ()], namespace)
         if files:
@@ -175,8 +174,9 @@ def _unfinished(changes: Sequence[Change], inputs: Inputs, selection: Selection)
 
 
 def _finishing_flags(inputs: Inputs, scope: Scope, folder: Path) -> list[str]:
-    journal = ("--journal", str(folder.absolute()))
-    return ["--apply", *scope.flags_for_replacing, "--evict", *journal, *inputs.flags.cluster, *inputs.flags.inputs]
+    """For the hold's message, whose reader may be in another folder."""
+    scope = scope._replace(journal_flags=("--journal", str(folder.absolute())))
+    return ["--apply", *scope.flags_for_replacing, "--evict", *inputs.flags.cluster, *inputs.flags.inputs]
 
 
 def _exit_status(plans: Sequence[Plan]) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from zonefix_cluster.operations.replicas import claims_of
 from zonefix_core.documents import dig, quote
 
 Object = Mapping[str, Any]
@@ -121,10 +122,10 @@ class Targets:
         if target.kind is TargetKind.CLAIM:
             return [target.name]
         namespace = found["metadata"].get("namespace", "")
-        mounted = set(_mounted_claims(dig(found, "spec", "template")))
+        mounted = set(claims_of(dig(found, "spec", "template") or {}))
         for (where, _), pod in self._objects["Pod"].items():
             if where == namespace and _is_replica(pod, target):
-                mounted.update(_mounted_claims(pod))
+                mounted.update(claims_of(dict(pod)))
         # A StatefulSet keeps the claims of replicas that it has scaled away.
         templates = dig(found, "spec", "volumeClaimTemplates") or ()
         prefixes = {f"{dig(each, 'metadata', 'name')}-{target.name}" for each in templates}
@@ -136,11 +137,6 @@ class Targets:
         if not names:
             raise TargetError(f"{target} in namespace {namespace} has no claims")
         return sorted(names, key=_by_replica)
-
-
-def _mounted_claims(pod: Object | None) -> list[str]:
-    volumes = dig(pod, "spec", "volumes") or ()
-    return [each["persistentVolumeClaim"]["claimName"] for each in volumes if each.get("persistentVolumeClaim")]
 
 
 def _is_replica(pod: Object, workload: Target) -> bool:

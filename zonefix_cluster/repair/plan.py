@@ -19,10 +19,12 @@ class Scope(NamedTuple):
     every: bool = False  # With --all.
     evict: bool = False
     undo: bool = False
+    journal_flags: tuple[str, ...] = ()  # What gives a printed command the same journal.
 
     @property
     def flags_for_replacing(self) -> tuple[str, ...]:
-        return ("--undo", "--replace") if self.undo else ("--replace",)
+        flags = ("--replace", *self.journal_flags)
+        return ("--undo", *flags) if self.undo else flags
 
 
 class Plan(NamedTuple):

@@ -96,8 +96,9 @@ class Planner:
             )
         if action is Action.REPLACE and obstacles.in_use(volume, self._cluster):
             pods = tuple(map(name_of, self._cluster.pods_using(volume)))
+            freeing = f"evicting pod {listed(pods)}" if pods else "waiting for its disk to detach"
             plan = plan._replace(needs_freeing=True, evicts=pods)
-            plan = plan.adding(f"It evicts pod {listed(pods)}" if pods else "It waits for the disk to detach")
+            plan = plan.adding(f"Freeing it means {freeing}")
         return plan.adding(*self._cautions(volume, terms, action))
 
     def describe(self, terms: list[Term]) -> str:
@@ -115,7 +116,9 @@ class Planner:
         if (manager := managed_by(volume)) and (self._scope.every or action is Action.REPLACE):
             return Remedy.of(f"{manager} manages it; pause that, then name the volume")
         if doubt:
-            return Remedy.of("such a change needs the volume named", zonefix("repair", name_of(volume)))
+            return Remedy.of(
+                "such a change needs the volume named", zonefix("repair", name_of(volume), *self._scope.journal_flags)
+            )
         return None
 
     def _against_acting(self, volume: Volume, action: Action) -> Remedy | None:

@@ -17,7 +17,7 @@ _SCALABLE = ("Deployment", "ReplicaSet", "ReplicationController", "Rollout", "St
 
 def can_evict(volume: Volume, cluster: Cluster) -> bool:
     pods = cluster.pods_using(volume)
-    return not any(against_evicting(dict(pod)) or _claim_lost_with(pod, volume, cluster) for pod in pods)
+    return not any(against_evicting(pod) or _claim_lost_with(pod, volume, cluster) for pod in pods)
 
 
 def how_to_free(volume: Volume, cluster: Cluster, flags: tuple[str, ...]) -> Remedy:
