@@ -2,10 +2,19 @@
 
 import sys
 
-from tools.bench import admission, dumps, repairs, reviews, startup
+from tools.bench import admission, dumps, events, growth, repairs, reports, reviews, startup
 from tools.bench.measure import report
 
-BENCHMARKS = {"admission": admission, "reviews": reviews, "startup": startup, "dumps": dumps, "repairs": repairs}
+BENCHMARKS = {
+    "admission": admission,
+    "reviews": reviews,
+    "startup": startup,
+    "dumps": dumps,
+    "growth": growth,
+    "reports": reports,
+    "events": events,
+    "repairs": repairs,
+}
 
 if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
     sys.exit(f"unknown benchmark {', '.join(sorted(unknown))}; there are {', '.join(BENCHMARKS)}")

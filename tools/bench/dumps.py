@@ -16,7 +16,7 @@ from tools.processes import isolated_environment
 MOST_TIME, MOST_MEMORY = 3.0, 2.0
 MOST_GROWTH = 12.0  # Ten times the objects, and a fifth for noise. A square would give 100.
 _RUNS = 3
-_LOAD = [sys.executable, "-c", "import json, sys; json.load(open(sys.argv[1]))"]
+LOAD = [sys.executable, "-c", "import json, sys; json.load(open(sys.argv[1]))"]
 _COMMANDS = (["explain"], ["scan"], ["scan", "-o", "json"], ["drill", "eastus2-1"], ["snapshot"], ["repair"])
 
 
@@ -46,7 +46,7 @@ def figures() -> Iterator[Figure]:
         whole, tenth = Path(folder, "whole.json"), Path(folder, "tenth.json")
         big_cluster.write(whole)
         big_cluster.write(tenth, 0.1)
-        base = measure([*_LOAD, str(whole)])
+        base = measure([*LOAD, str(whole)])
         size = f"{whole.stat().st_size / 2**20:,.0f} MiB"
         for words in _COMMANDS:
             large, small = (measure([*ZONEFIX, *words, "--from", str(path)]) for path in (whole, tenth))

@@ -83,6 +83,7 @@ def _in_namespace(result: Drill, namespace: str | None) -> Drill:
 
 
 def _fails(result: Drill, fail_on: FailOn | None) -> bool:
-    if fail_on:
-        return any(fate.service in _FAILING[fail_on] for fate in result.fates)
-    return any(fate.suffers for fate in result.fates) or left_out(result.fates) > 0
+    if fail_on is None:
+        return any(fate.suffers for fate in result.fates) or left_out(result.fates) > 0
+    at_risk = [fate for fate in result.fates if fate.service is Service.UNKNOWN]
+    return any(fate.service in _FAILING[fail_on] for fate in result.fates) or left_out(at_risk) > 0

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
-from zonefix_cli.render.commands import Flags, command_text, print_remedy, remedy_fields
+from zonefix_cli.render.commands import Flags, command_text, print_remedy, remedy_fields, remedy_text
 from zonefix_cli.render.paragraphs import print_labelled
 from zonefix_cli.render.terminal import Cell, counted, note, print_table, styled
 from zonefix_cluster.findings import kubectl
@@ -115,13 +116,15 @@ def print_left_out(fates: Sequence[Fate]) -> None:
 
 def print_remedies(fates: Sequence[Fate], flags: Flags) -> None:
     """Those of the worst rows."""
-    advised = (fate for fate in fates if _is_shown(fate) and fate.remedy.steps)
-    for number, fate in enumerate(advised):
-        if number == _MOST_REMEDIES:
-            print_note("", "There is more to fix: -o json has a remedy in every row, and -n picks one namespace.")
-            break
-        print_note("" if number else "Fix", _name(fate))
-        print_remedy("", fate.remedy, flags, indent=LABEL_WIDTH + 2, width=0, as_sentences=True)
+    advised = list(islice((fate for fate in fates if _is_shown(fate) and fate.remedy.steps), _MOST_REMEDIES + 1))
+    alike: dict[str, list[Fate]] = {}
+    for fate in advised[:_MOST_REMEDIES]:
+        alike.setdefault(remedy_text(fate.remedy, flags), []).append(fate)
+    for number, group in enumerate(alike.values()):
+        print_note("" if number else "Fix", ", ".join(map(_name, group)))
+        print_remedy("", group[0].remedy, flags, indent=LABEL_WIDTH + 2, width=0, as_sentences=True)
+    if len(advised) > _MOST_REMEDIES:
+        print_note("", "There is more to fix: -o json has a remedy in every row, and -n picks one namespace.")
 
 
 def _is_shown(fate: Fate) -> bool:

@@ -22,7 +22,7 @@ def document(result: WhatIf, flags: Flags) -> Json:
 def _blocked_row(blocked: Blocked, flags: Flags) -> Json:
     budget = blocked.guard.budget
     row = {"namespace": namespace_of(budget), "name": name_of(budget), "reason": blocked.reason}
-    return row | remedy_fields(remedy_for_budget(blocked), flags)
+    return row | {"is_certain": blocked.is_certain} | remedy_fields(remedy_for_budget(blocked), flags)
 
 
 def print_what_if(plan: Plan, files: list[str], result: WhatIf, flags: Flags) -> None:

@@ -47,6 +47,7 @@ class Capacity:
         self._used: dict[int, Amounts] = {}
         self._slots: dict[int, set[Slot]] = {}
         self._indexes: dict[object, _Indexed] = {}
+        self._with_free: dict[tuple[str, int], tuple[int, NodeSet]] = {}  # With how many changes each has seen.
 
     def note_node(self, position: int) -> None:
         """The node at this position is new, or has changed."""
@@ -84,7 +85,11 @@ class Capacity:
         return None if limit is None else limit - sum(slot.driver == driver for slot in self.slots_in_use(position))
 
     def with_free(self, resource: str, wanted: int) -> NodeSet:
-        return self._free_index(resource).with_at_least(wanted)
+        known = self._with_free.get((resource, wanted))
+        if known is None or known[0] != len(self._changes):
+            known = len(self._changes), self._free_index(resource).with_at_least(wanted)
+            self._with_free[resource, wanted] = known
+        return known[1]
 
     def ranked_first(self, among: NodeSet, resource: str, *, fullest: bool = False) -> NodeSet:
         """Those of some nodes that have the most left of a resource, or else the least."""

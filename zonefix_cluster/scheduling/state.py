@@ -120,8 +120,13 @@ class State:
     @property
     def launchable(self) -> NodeSet:
         """The templates of which an autoscaler could add a node now, for some pod."""
-        templates = NodeSet.union(each.launchable(self) for each in self.autoscalers.values())
-        return templates & self.nodes.known & self.nodes.ready
+
+        def compute() -> NodeSet:
+            templates = NodeSet.union(each.launchable(self) for each in self.autoscalers.values())
+            return templates & self.nodes.known & self.nodes.ready
+
+        # No autoscaler changes, and no pool grows, without the nodes changing too.
+        return self.nodes.remembered("launchable", compute)
 
     def _grow(self, node: NodeInfo, count: int) -> None:
         if node.pool:

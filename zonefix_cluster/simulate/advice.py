@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 from zonefix_cluster.findings import Remedy, Step
 from zonefix_cluster.remedies import spreads
 from zonefix_cluster.remedies.openings import offers_in
 from zonefix_cluster.remedies.pod_specs import edit_step
 from zonefix_cluster.remedies.search import cure, has_place
-from zonefix_cluster.scheduling.filters.taints import UNREACHABLE
+from zonefix_cluster.scheduling.filters.spread import Spread
+from zonefix_cluster.scheduling.filters.taints import UNREACHABLE, tolerated
 from zonefix_cluster.scheduling.fit import Fit
 from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.simulate import reasons
@@ -20,6 +22,7 @@ from zonefix_cluster.simulate.obstacles import why_unplaced
 from zonefix_cluster.snapshot.kinds.pod import Pod, PodSpec, Toleration
 from zonefix_cluster.snapshot.pod_volumes import PodVolumes
 
+MOST_SEARCHES = 50
 _KEY_AND_EFFECT = UNREACHABLE, "NoExecute"
 _USUAL_TOLERATION: Toleration = {
     "key": UNREACHABLE,
@@ -80,25 +83,38 @@ def _limit_toleration(spec: PodSpec) -> None:
 
 def _for_unplaced(fit: Fit, stuck: reasons.Stuck, count: int) -> Iterator[Step]:
     match stuck:
-        case reasons.SpreadCountsFailedZone() if stuck.spread.constraint.get("nodeTaintsPolicy") != "Honor":
-            if stuck.has_room:
-                yield spreads.honour_taints_step(fit, stuck.spread)
-                return
-        case reasons.KarpenterCountsFailedZone() | reasons.SpreadCountsFailedZone() | reasons.TooFewDomains():
+        case reasons.SpreadStuck() if _fits_if_taints_are_honoured(fit, stuck.spread):
+            yield spreads.honour_taints_step(fit, stuck.spread)
+        case reasons.KarpenterCountsFailedZone() | reasons.TooFewDomains():
             yield spreads.soften_step(fit, stuck.spread)
-            return
-    yield from cure_steps(fit, count) or [_last_resort(fit, stuck)]
+        case _:
+            yield from _searcher_for(fit.state).steps(fit, count) or [_last_resort(fit, stuck)]
 
 
-def cure_steps(fit: Fit, count: int) -> list[Step]:
-    """The search proves a remedy for one replica."""
-    offers = fit.state.nodes.remembered(("offers", id(fit.state)), lambda: offers_in(fit.state))
-    if (found := cure(fit, offers=offers)) is None:
-        return []
-    *steps, last = found.remedy.steps
-    if count > 1:
-        last = replace(last, advice=f"{last.advice}; {count:,} replicas need a place, so check again afterwards")
-    return [*steps, last]
+def _fits_if_taints_are_honoured(fit: Fit, spread: Spread) -> bool:
+    nodes = fit.state.nodes
+    honouring = replace(spread, counted=spread.counted & tolerated(nodes, fit.info.tolerations))
+    return bool(fit.ignoring(spread) & nodes.existing - nodes.non_zonal & honouring.allowed())
+
+
+class _Searcher:
+    """A search tries dozens of changes, so only the first rows that ask get one. They are the worst."""
+
+    def __init__(self, state: State) -> None:
+        self._offers = offers_in(state)
+        self._searches_left = MOST_SEARCHES
+
+    def steps(self, fit: Fit, count: int) -> list[Step]:
+        self._searches_left -= 1
+        if self._searches_left < 0 or (found := cure(fit, offers=self._offers)) is None:
+            return []
+        *steps, last = found.remedy.steps
+        if count > 1:  # The search has proved it for one.
+            last = replace(last, advice=f"{last.advice}; {count:,} replicas need a place, so check again afterwards")
+        return [*steps, last]
+
+
+_searcher_for = lru_cache(maxsize=8)(_Searcher)
 
 
 def _last_resort(fit: Fit, stuck: reasons.Stuck) -> Step:
@@ -110,7 +126,7 @@ def _last_resort(fit: Fit, stuck: reasons.Stuck) -> Step:
         case reasons.NoPlaceAmongPods():
             return edit_step(fit.pod, fit.state, "save the pods that it must run with, or make that affinity preferred")
         case reasons.NoRoom():
-            return Step("add nodes that are large enough for it, or lower its requests")
+            return Step("add nodes that have room for it, or lower its requests")
         case reasons.VolumeInUse():
             return Step("give each replica a disk of its own, or use a zone-redundant file share")
     return Step("add a pool whose labels, taints and zones suit it and its volumes")

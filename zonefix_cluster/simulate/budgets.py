@@ -42,6 +42,10 @@ class Blocked(NamedTuple):
     other: Guard | None = None  # One that covers the same pod.
 
     @property
+    def is_certain(self) -> bool:
+        return self.why is not Blockage.MAY_BE_USED_UP
+
+    @property
     def reason(self) -> str:
         guard = self.guard
         match self.why:

@@ -35,7 +35,7 @@ class Crowd:
             self._claims.setdefault((reach, priority), Counter())[_as_key(demand)] += count
             self._measures.clear()
 
-    def shortfall(self, nodes: NodeSet, within: NodeSet, demand: Amounts, priority: float, closed: int = 0) -> float:
+    def shortfall(self, nodes: NodeSet, within: NodeSet, demand: Amounts, priority: int, closed: int = 0) -> float:
         """How many replicas with this demand would have to leave the crowd for the rest to be sure of a place.
 
         It is about `nodes`, of which any `closed` may be lost to other constraints. `within` is a larger set that
@@ -51,13 +51,13 @@ class Crowd:
             least = min(least, alone[closed])
         return least
 
-    def _shortfall(self, nodes: NodeSet, without: NodeSet, demand: Amounts, priority: float, closed: int) -> float:
+    def _shortfall(self, nodes: NodeSet, without: NodeSet, demand: Amounts, priority: int, closed: int) -> float:
         question = nodes, _as_key(demand), priority
         if question not in self._measures:
             self._measures[question] = self._measured(nodes, demand, priority)
         return min(each.shortfall(without, closed) for each in self._measures[question])
 
-    def _measured(self, nodes: NodeSet, demand: Amounts, priority: float) -> list["_Measure"]:
+    def _measured(self, nodes: NodeSet, demand: Amounts, priority: int) -> list["_Measure"]:
         crowd: Counter[Demand] = Counter()
         for (reach, theirs), demands in self._claims.items():
             if theirs >= priority and reach & nodes:

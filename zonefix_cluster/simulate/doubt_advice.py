@@ -11,7 +11,7 @@ from zonefix_cluster.simulate.fates import Fate
 from zonefix_cluster.simulate.quorums import MIN_AVAILABLE, Service
 from zonefix_cluster.simulate.sentences import depends_on_need
 
-_ADVICE: dict[type[doubts.Doubt], str] = {
+ADVICE: dict[type[doubts.Doubt], str] = {
     doubts.NeedsUnseen: "run it again on a zonefix snapshot, which has every kind that it needs",
     doubts.OnUnseenNodes: "run it again on a zonefix snapshot, which has every node",
     doubts.NodePoolsUnseen: "run it again on a zonefix snapshot, which has the NodePools",
@@ -27,6 +27,7 @@ _ADVICE: dict[type[doubts.Doubt], str] = {
     doubts.OrderDecides: "add nodes or let the pools grow, or give the workloads that matter most a higher priority",
     doubts.OrderAmongPeers: "add nodes, or make its affinity or spread preferred",
     doubts.MayPreempt: "add nodes or let the pools grow, so that no pod has to be preempted",
+    doubts.MayFollowPreemption: "add nodes or let the pools grow",
     doubts.MayBePreempted: "add nodes or let the pools grow, so that no pod has to be preempted",
     doubts.MayReturnToDeadNode: "let it tolerate only the taints that it needs",
     doubts.MayNotAttach: "keep it to the nodes where its disk can attach; zonefix explain says how once it is stuck",
@@ -46,7 +47,7 @@ def steps_for_doubt(fate: Fate, doubt: doubts.Doubt) -> Iterator[Step]:
         case doubts.NewNodeZoneUnknown() if doubt.volume and (step := volumes.migrate_step(doubt.volume, state)):
             yield step
         case _:
-            yield Step(_ADVICE[type(doubt)])
+            yield Step(ADVICE[type(doubt)])
 
 
 def steps_for_service(fate: Fate) -> Iterator[Step]:

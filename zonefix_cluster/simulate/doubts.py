@@ -156,6 +156,11 @@ class MayBePreempted(Doubt):
         return f"it may be preempted to make room for {self.by.namespace}/{self.by.kind.lower()}/{self.by.name}"
 
 
+class MayFollowPreemption(Doubt):
+    def __str__(self) -> str:
+        return "it fits only if another pod's preemption happens to leave room"
+
+
 class MayReturnToDeadNode(Doubt):
     def __str__(self) -> str:
         return "it tolerates the dead nodes' taints, so the scheduler may put it back on one"

@@ -42,6 +42,7 @@ class Batch:
         self.first = first  # Before any replica is placed.
         self.moves = moves
         self.replica = moves[0].replica
+        self.has_helpers = False  # Whether placing another batch could open a place for this one.
         # No order of placement gets it onto any other node that is there already.
         self.reach: NodeSet = first.ignoring(*AMONG_PODS, DiskElsewhere, DiskInUse) & first.state.nodes.existing
 
@@ -115,4 +116,8 @@ def _volume_shapes(replica: Replica) -> list[object]:
 
 
 def _has_same_choice(one: Batch, other: Batch) -> bool:
-    return (one.demand, one.first.ignoring(*AMONG_PODS)) == (other.demand, other.first.ignoring(*AMONG_PODS))
+    def choice(batch: Batch) -> object:
+        scale_ups = [(each.likelihood, each.templates) for each in batch.first.scale_ups]
+        return batch.demand, batch.first.ignoring(*AMONG_PODS), scale_ups
+
+    return one.reach == other.reach and choice(one) == choice(other)

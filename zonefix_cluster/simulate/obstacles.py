@@ -112,8 +112,7 @@ def _spread_stuck(fit: Fit, spread: Spread, usable: NodeSet) -> reasons.Stuck:
     if usable & spread.allowed(without=dead):
         if len(counted_domains(fit, spread) - dead) < spread.min_domains or not dead:
             return reasons.TooFewDomains(spread, in_outage=bool(dead))
-        has_room = bool(fit.ignoring(spread) & spread.allowed(without=dead) & nodes.existing)
-        return reasons.SpreadCountsFailedZone(spread, has_room)
+        return reasons.SpreadCountsFailedZone(spread)
     phantoms = phantom_domains(fit, spread)
     if usable & spread.allowed(without=phantoms):
         return reasons.SpreadCountsPhantoms(spread, tuple(phantoms), fit.state.failed_zones)

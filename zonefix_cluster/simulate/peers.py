@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from zonefix_cluster.scheduling.bindings import Bindings
+from zonefix_cluster.scheduling.filters.pod_affinity import PodAffinity
 from zonefix_cluster.scheduling.filters.spread import Spread
+from zonefix_cluster.scheduling.node_set import NodeSet
 from zonefix_cluster.scheduling.occupancy import Occupancy
 from zonefix_cluster.scheduling.pod_query import affinity_terms, anti_affinity_terms, term_selector
 from zonefix_cluster.scheduling.state import State
@@ -43,5 +45,25 @@ class Peers:
         for term in affinity_terms(pod):
             yield self._link(term["topologyKey"], self._index.occupancy([term_selector(term, pod)]))
 
+    def could_open_a_place(self, batch: Batch) -> bool:
+        """Whether a peer that was placed could, on another node, have let in a replica that wasn't."""
+        nodes, first = batch.first.state.nodes, batch.first
+        for key, others in self.leading(batch):
+            own = first.ignoring(PodAffinity) & batch.reach
+            if any(other.placed and own & nodes.domains(key).widened(other.reach) for other in others):
+                return True
+        for spread, _ in first.constraints(Spread):
+            others = self._link(spread.key, self._index.occupancy([spread.selector])).batches
+            movable = NodeSet.union(other.reach for other in others if other is not batch and other.placed)
+            # They would have to fill the emptiest domain, which raises what the spread allows in the rest.
+            if movable and first.ignoring(Spread) & batch.reach and _reaches_emptiest(spread, movable | batch.reach):
+                return True
+        return False
+
     def _link(self, key: str, occupancy: Occupancy) -> Link:
         return Link(key, [self._batches[position] for position in occupancy.with_at_least(1)])
+
+
+def _reaches_emptiest(spread: Spread, nodes: NodeSet) -> bool:
+    domains, fewest = spread.nodes.domains(spread.key), min(spread.counts.values(), default=0)
+    return all(domains[domain] & nodes for domain, count in spread.counts.items() if count == fewest)

@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 from zonefix_cluster.scheduling.autoscalers import new_node_for
 from zonefix_cluster.scheduling.autoscalers.interface import Likelihood
-from zonefix_cluster.scheduling.filters.pod_affinity import PodAffinity
-from zonefix_cluster.scheduling.filters.spread import Spread
 from zonefix_cluster.scheduling.fit import Fit
 from zonefix_cluster.scheduling.node_info import NodeInfo
 from zonefix_cluster.scheduling.node_set import NodeSet
@@ -31,10 +29,12 @@ class Placement:
 
     def place(self, batches: Iterable[Batch]) -> None:
         """The scheduler tries a Pending pod again when another is placed, so a later call retries those that wait."""
-        self._waiting += sorted(batches, key=_hardest_first)
+        self._waiting += sorted(
+            (each for each in batches if each.first.allowed or each.has_helpers), key=_hardest_first
+        )
         while self._waiting:
             before = len(self.placed)
-            self._waiting = [each for each in self._waiting if not self._place_all(each) and _waits_on_pods(each)]
+            self._waiting = [each for each in self._waiting if not self._place_all(each) and each.has_helpers]
             if len(self.placed) == before:
                 break
 
@@ -71,10 +71,6 @@ class Placement:
 def _hardest_first(batch: Batch) -> tuple[int, int, int, int]:
     demand = batch.demand
     return -batch.replica.priority, len(batch.reach), -demand.get("cpu", 0), -demand.get("memory", 0)
-
-
-def _waits_on_pods(batch: Batch) -> bool:
-    return bool(batch.first.constraints(Spread) or batch.first.constraints(PodAffinity))
 
 
 def _main_resource(fit: Fit) -> str:

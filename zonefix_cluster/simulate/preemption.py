@@ -15,6 +15,11 @@ class Preemption:
         self._emptied: dict[int, State] = {}
         self._searched: dict[int, NodeSet] = {}
 
+    @property
+    def nodes(self) -> NodeSet:
+        """All on which victims have been looked for."""
+        return NodeSet.union(self._searched.values())
+
     def nodes_for(self, replica: Replica) -> NodeSet:
         """Where it would fit if the pods of lower priority were gone."""
         priority = replica.priority

@@ -108,10 +108,7 @@ class SpreadFull(SpreadStuck):
         return f"its spread over {self.spread.key} allows no more"
 
 
-@dataclass(frozen=True)
 class SpreadCountsFailedZone(SpreadStuck):
-    has_room: bool  # Whether a node that is there would take it if the spread left that zone out.
-
     def __str__(self) -> str:
         if self.spread.constraint.get("nodeTaintsPolicy") == "Honor":
             return "its spread still counts the failed zone, since it tolerates the dead nodes' taints"

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from zonefix_cluster.scheduling.autoscalers.interface import AtLimit, Likelihood
 from zonefix_cluster.scheduling.filters.pod_affinity import PodAffinity
-from zonefix_cluster.scheduling.fit import Fit
+from zonefix_cluster.scheduling.fit import ROOM, Fit
 from zonefix_cluster.scheduling.node_info import Pool
 from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.simulate import doubts, unknowns
@@ -34,6 +34,9 @@ class Simulation:
         for batch in sorted(self.batches, key=lambda each: each.replica.priority, reverse=True):
             self._levels.setdefault(batch.replica.priority, []).append(batch)
         self._peers = Peers(self.batches, start)
+        for batch in self.batches:
+            links = (*self._peers.spreading(batch), *self._peers.leading(batch))
+            batch.has_helpers = any(other is not batch for link in links for other in link.batches)
 
         placement = Placement(start.fork())
         self._before_level = self._run(placement)
@@ -45,7 +48,7 @@ class Simulation:
                 self._doubt_unplaced(batch)
         self._doubt_placed(placement)
         for batch in self.batches:
-            unknowns.doubt_placed(batch)
+            unknowns.doubt_placed(batch, placement)
 
     def _run(self, placement: Placement) -> dict[int, State]:
         """Place every batch. Gives the state before those of each priority."""
@@ -70,32 +73,21 @@ class Simulation:
 
     def _doubt_unplaced(self, batch: Batch) -> None:
         """A replica is surely stuck only if it is stuck even when it goes first among those of its priority."""
-        others = self._others_in_its_way(batch)
-        most = len(batch.moves) if self._could_follow_elsewhere(batch) else 0
-        if not most and (batch.first.allowed or others):
-            most = self._count_when_first(batch, self._before_level, others)
+        doubt: doubts.Doubt = doubts.OrderDecides()
+        if batch.has_helpers and self._peers.could_open_a_place(batch):
+            most, doubt = len(batch.moves), doubts.OrderAmongPeers()
+        elif batch.first.allowed:
+            most = self._count_when_first(batch, self._before_level)
             if most < len(batch.moves) and batch.replica.priority < next(iter(self._levels)):
-                most = max(most, self._count_when_first(batch, self._before_level_if_packed, others))
-        doubt = doubts.OrderAmongPeers() if others or self._could_follow_elsewhere(batch) else doubts.OrderDecides()
+                most = max(most, self._count_when_first(batch, self._before_level_if_packed))
+        else:
+            return
         for move in batch.unplaced[: max(most - len(batch.placed), 0)]:
             move.doubt = move.doubt or doubt
 
-    def _others_in_its_way(self, batch: Batch) -> list[Batch]:
-        """The other batches that its spreads count, and that were placed: they may open a domain or close one."""
-        found = (other for link in self._peers.spreading(batch) for other in link.batches)
-        return [other for other in dict.fromkeys(found) if other is not batch and other.placed]
-
-    def _could_follow_elsewhere(self, batch: Batch) -> bool:
-        for key, others in self._peers.leading(batch):
-            own = batch.first.ignoring(PodAffinity) & batch.reach
-            if any(other.placed and own & self.start.nodes.domains(key).widened(other.reach) for other in others):
-                return True
-        return False
-
-    def _count_when_first(self, batch: Batch, before: dict[int, State], others: list[Batch]) -> int:
+    def _count_when_first(self, batch: Batch, before: dict[int, State]) -> int:
         alone = Placement(before[batch.replica.priority].fork())
         alone.place([batch])
-        alone.place(others)
         return alone.count(batch)
 
     @cached_property
@@ -113,6 +105,10 @@ class Simulation:
                     move.doubt = doubt
             for batch in batches:
                 self._preempt(batch, preemption, crowd)
+        # A victim may free more room than its preemptor takes.
+        for move in self.moves.values() if (freed := preemption.nodes) else ():
+            if move.is_surely_stuck and move.fit and move.fit.ignoring(*ROOM) & freed:
+                move.doubt = doubts.MayFollowPreemption()
 
     def _crowd(self) -> Crowd:
         crowd = Crowd(self.start)
@@ -151,6 +147,6 @@ class Simulation:
         if victim in self.threats:
             return False
         self.threats[victim] = threat
-        if move := self.moves.get(victim):
+        if (move := self.moves.get(victim)) and move.node:
             move.doubt = move.doubt or threat
         return True

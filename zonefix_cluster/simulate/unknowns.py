@@ -2,11 +2,13 @@
 
 from zonefix_cluster.scheduling.autoscalers.interface import Likelihood
 from zonefix_cluster.scheduling.filters.taints import NotReady, tolerated
-from zonefix_cluster.scheduling.filters.volumes import DiskElsewhere, DiskInUse, allowed_by
+from zonefix_cluster.scheduling.filters.volumes import VolumeReason, allowed_by
 from zonefix_cluster.scheduling.fit import Fit
+from zonefix_cluster.scheduling.node_set import NodeSet
 from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.simulate import doubts, reasons
 from zonefix_cluster.simulate.moves import Batch, Move
+from zonefix_cluster.simulate.placement import Placement
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.geography import NON_ZONAL
 from zonefix_cluster.snapshot.kinds.storage_class import waits_for_pod
@@ -33,11 +35,12 @@ def new_node_would_help(fit: Fit, stuck: reasons.Stuck) -> bool:
     return bool(fit.scale_ups)
 
 
-def doubt_placed(batch: Batch) -> None:
+def doubt_placed(batch: Batch, placement: Placement) -> None:
     if placed := batch.placed:
         of_all = _about_scheduler(batch)
         for move in placed:
-            move.doubt = move.doubt or of_all or _about_input(move, batch.first.state)
+            move.doubt = move.doubt or of_all or _about_attaching(placement.placed[move].fit, batch.reach)
+            move.doubt = move.doubt or _about_input(move, batch.first.state)
 
 
 def _about_scheduler(batch: Batch) -> doubts.Doubt | None:
@@ -46,15 +49,19 @@ def _about_scheduler(batch: Batch) -> doubts.Doubt | None:
         NotReady
     ):
         return doubts.MayReturnToDeadNode()
-    for reason, allowed in (*fit.constraints(DiskElsewhere), *fit.constraints(DiskInUse)):
-        if fit.schedulable & nodes.existing - allowed:
-            return doubts.MayNotAttach(reason.volume)
     for volume in filter(_is_made_before_its_pod, fit.info.volumes.found):
         in_use = nodes.zones_of(allowed_by(volume, nodes) & nodes.ready & nodes.existing)
         if in_use - nodes.zones_of(fit.allowed):
             return doubts.DiskMadeFirst(volume)
     name = fit.pod["spec"].get("schedulerName", "")
     return None if name in _USUAL_SCHEDULERS else doubts.OtherScheduler(name)
+
+
+def _about_attaching(fit: Fit, reach: NodeSet) -> doubts.Doubt | None:
+    for allowed, reason in fit.statuses:
+        if isinstance(reason, VolumeReason) and not reason.scheduler_knows and fit.schedulable & reach - allowed:
+            return doubts.MayNotAttach(reason.volume)
+    return None
 
 
 def _is_made_before_its_pod(volume: PodVolume) -> bool:

@@ -10,7 +10,7 @@ from zonefix_cluster.scheduling.node_info import NodeInfo, Pool, PoolKind
 from zonefix_cluster.scheduling.node_set import NodeSet
 from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.simulate.additions import Changed
-from zonefix_cluster.simulate.budgets import Blockage, Blocked, Budgets, Guard
+from zonefix_cluster.simulate.budgets import Blocked, Budgets, Guard
 from zonefix_cluster.simulate.drains import Drain, NewNodes, drain
 from zonefix_cluster.simulate.fates import Aftermath, Fate, worst_first
 from zonefix_cluster.simulate.quorums import Quorum
@@ -124,6 +124,6 @@ def _kept_by_rollouts(census: Census, changed: Changed) -> dict[Quorum, int]:
 
 def _one_for_each_budget(blocked: list[Blocked]) -> list[Blocked]:
     surest: dict[Guard, Blocked] = {}
-    for each in sorted(blocked, key=lambda each: each.why is Blockage.MAY_BE_USED_UP):
+    for each in sorted(blocked, key=lambda each: not each.is_certain):
         surest.setdefault(each.guard, each)
     return sorted(surest.values(), key=lambda each: key_of(each.guard.budget))

@@ -1,4 +1,3 @@
-# ruff: noqa: N815
 from typing import Required
 
 from typing_extensions import TypedDict

@@ -1,4 +1,3 @@
-# ruff: noqa: N815
 """Events, of the few reasons that zonefix knows: the message of any other can hold anything."""
 
 from datetime import datetime

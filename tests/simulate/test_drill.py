@@ -1,23 +1,22 @@
 import pytest
 
-from tests.cluster.world import MERGED, REQUIRED, Z1, Z2, Z3, World, apart, healthy, owned_by, spread, wanting
+from tests.cluster.world import MERGED, REQUIRED, Z1, Z2, Z3, World, apart, healthy, owned_by, spread
+from tests.simulate.helpers import NODES, fate, fates, outcome, state_for
 from tools import aks
-from zonefix_cluster.drill import drill
+from zonefix_cluster.simulate.drill import drill, drill_all
+from zonefix_cluster.simulate.reasons import NeverEvicted
+from zonefix_cluster.simulate.replicas import Tie
+from zonefix_core import samples
 from zonefix_core.samples import split_terms, term
 from zonefix_core.zones import STANDARD_KEY
 
-NODES = ["apps-1", "apps-2", "apps-3"]
-
-
-def outcome(world, name="app", **options):
-    fate = world.fate(name, **options)
-    return fate.outcome, fate.surviving
+UNREACHABLE = {"key": "node.kubernetes.io/unreachable", "operator": "Exists"}
 
 
 def test_a_healthy_cluster_worst_first():
-    fates = drill(healthy().cluster(), Z1).fates
+    found = fates(healthy()).values()
     assert [
-        (each.workload.kind, each.workload.name, each.outcome, each.surviving, each.replicas) for each in fates
+        (each.workload.kind, each.workload.name, each.outcome, each.surviving, each.replicas) for each in found
     ] == [
         ("StatefulSet", "kafka", "degraded", 2, 3),
         ("Deployment", "coredns", "moves", 2, 2),
@@ -25,7 +24,7 @@ def test_a_healthy_cluster_worst_first():
         ("Deployment", "web", "moves", 6, 6),
         ("Deployment", "konnectivity-agent", "unaffected", 2, 2),
     ]
-    assert not any(each.loses_majority for each in fates)
+    assert not any(each.loses_majority for each in found)
 
 
 @pytest.mark.parametrize(
@@ -138,16 +137,16 @@ def test_old_karpenter_launches_only_in_the_failed_zone(terms, version, expected
 def test_majority(zones, loses):
     world = World()
     world.stateful_set("app", [(f"apps-{zone[-1]}", [term(zone)]) for zone in zones])
-    fate = world.fate("app")
-    assert (fate.loses_majority, "loses its majority" in fate.reason) == (loses, loses)
+    found = fate(world)
+    assert (found.loses_majority, "loses its majority" in found.reason) == (loses, loses)
 
 
 def test_an_operators_stateful_set_goes_by_its_top_owner():
     world = World()
     stateful_set = world.stateful_set("prometheus-main", [("apps-1", [term(Z1)]), ("apps-2", [term(Z2)])])
     stateful_set["metadata"]["ownerReferences"] = owned_by("Prometheus", "main")
-    fate = world.fate("main")
-    assert (fate.workload.kind, fate.loses_majority) == ("Prometheus", True)
+    found = fate(world, "main")
+    assert (found.workload.kind, found.loses_majority, found.service) == ("Prometheus", False, "survives")
 
 
 def test_what_never_moves():
@@ -162,7 +161,7 @@ def test_what_is_left_out():
     world = healthy()
     world.pod("done", on="apps-1", phase="Succeeded")
     world.pod("static", on="apps-1", metadata={"ownerReferences": owned_by("Node", "apps-1")})
-    assert not {"logs", "done", "static", "apps-1"} & {each.workload.name for each in drill(world.cluster(), Z1).fates}
+    assert not {"logs", "done", "static", "apps-1"} & fates(world).keys()
 
 
 def test_non_zonal_nodes_may_be_in_the_zone():
@@ -190,22 +189,14 @@ def test_an_incomplete_input_gives_no_verdict(kind):
 def test_a_dump_without_replica_sets_still_names_the_deployment():
     world = healthy()
     world.drop("ReplicaSet", "Deployment")
-    assert world.fate("web").workload.kind == "Deployment"
-
-
-def test_room_is_reported_and_does_not_decide():
-    world = World()
-    world.deployment("app", NODES, containers=wanting("3"), nodeSelector={"agentpool": "apps"})
-    world.objects = [each for each in world.objects if each["metadata"].get("namespace") != "kube-system"]
-    result = drill(world.cluster(), Z1)
-    assert (result.fates[0].outcome, result.wanted["cpu"], result.spare["cpu"]) == ("moves", 3000, 2000)
+    assert fate(world, "web").workload.kind == "Deployment"
 
 
 def test_a_replica_that_is_down_already_is_no_survivor():
     world = World()
     world.stateful_set("app", [(node, [term(zone)]) for node, zone in zip(NODES, aks.ZONES, strict=True)])
     world.get("Node", "apps-2")["status"]["conditions"] = [{"type": "Ready", "status": "Unknown"}]
-    assert (outcome(world), world.fate("app").loses_majority) == (("degraded", 1), True)
+    assert (outcome(world), fate(world).loses_majority) == (("degraded", 1), True)
 
     world.get("Pod", "app-2")["status"]["phase"] = "Pending"
     handle = world.get("PersistentVolume", "pv-data-app-2")["spec"]["csi"]["volumeHandle"]
@@ -216,5 +207,77 @@ def test_a_replica_that_is_down_already_is_no_survivor():
 def test_an_affinity_that_names_only_the_region_says_nothing_of_the_zone():
     world = World()
     world.stateful_set("app", [("apps-1", [term("eastus2", key="topology.kubernetes.io/region")])])
-    assert world.fate("app").outcome == "unknown"
-    assert list(world.found("pv-no-affinity")) == ["pv-data-app-0"]
+    assert fate(world).outcome == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("tolerations", "expected"),
+    [
+        ([UNREACHABLE | {"effect": "NoExecute", "tolerationSeconds": 300}], "moves"),
+        ([UNREACHABLE | {"effect": "NoExecute"}], "down"),
+        ([{"operator": "Exists"}], "down"),
+        ([{"operator": "Exists", "effect": "NoSchedule"}], "moves"),
+        ([UNREACHABLE | {"effect": "NoExecute", "tolerationSeconds": 60}, {"operator": "Exists"}], "unknown"),
+    ],
+)
+def test_a_pod_that_tolerates_a_dead_node(tolerations, expected):
+    world = World()
+    world.deployment("app", ["apps-1"], tolerations=tolerations)
+    found = fate(world)
+    assert found.outcome == expected
+    assert isinstance(found.moves[0].stuck, NeverEvicted) == (expected == "down")
+
+
+def test_a_replica_that_is_not_ready_serves_nobody_here_or_elsewhere():
+    world = World()
+    world.deployment("app", ["apps-1", "apps-2"])
+    world.get("Pod", "app-5d9c-1")["status"]["conditions"].append({"type": "Ready", "status": "False"})
+    found = fate(world)
+    assert (found.outcome, found.surviving, found.service) == ("moves", 1, "interrupted")
+    assert (outcome(world, zone=Z2), fate(world, zone=Z2).service) == (("moves", 1), "survives")
+
+
+@pytest.mark.parametrize(
+    ("on_volume", "on_class", "expected"),
+    [
+        ("Standard_LRS", None, "unknown"),
+        ("Standard_GRS", None, "unknown"),
+        (None, None, "unknown"),
+        ("Premium_ZRS", None, "unaffected"),
+        (None, "Standard_GZRS", "unaffected"),
+    ],
+)
+def test_a_file_share_may_be_in_the_zone_even_if_no_replica_is(on_volume, on_class, expected):
+    world = World()
+    parameters = {"skuName": on_class} if on_class else {}
+    world.add(
+        samples.storage_class(metadata={"name": "files"}, provisioner="file.csi.azure.com", parameters=parameters)
+    )
+    csi = {"driver": "file.csi.azure.com", "volumeAttributes": {"skuName": on_volume} if on_volume else {}}
+    world.disk("uploads", None)["spec"] |= {"csi": csi, "storageClassName": "files"}
+    world.deployment("app", ["apps-2", "apps-3"], "uploads")
+    found = fate(world)
+    assert (found.outcome, found.service) == (expected, "unknown" if expected == "unknown" else "survives")
+
+
+def test_replicas_that_share_a_disk_may_be_scheduled_apart():
+    world = World()
+    world.disk("data", MERGED, "Premium_ZRS")
+    world.deployment("app", ["apps-1", "apps-1"], "data")
+    found = fate(world)
+    assert (found.outcome, found.surviving, found.surviving_at_most) == ("unknown", 1, 2)
+
+
+def test_all_zones_at_once_agree_with_each_alone():
+    state = state_for(healthy())
+
+    def summary(result):
+        return result.zone, [(each.workload, each.outcome, each.reason) for each in result.fates], result.room
+
+    assert list(map(summary, drill_all(state))) == [summary(drill(state, zone)) for zone in aks.ZONES]
+
+
+def test_the_disks_that_tie_replicas_down():
+    found = fates(healthy())
+    assert found["search"].ties == []
+    assert found["kafka"].ties[1] == Tie("kafka-1", "data-kafka-1", "pv-data-kafka-1", Z2, "Premium_LRS")

@@ -1,0 +1,197 @@
+"""Random workloads on the real control plane, on nodes so full that room decides what becomes of many of them.
+
+The cluster is made of islands: a few nodes with a label of their own, and the workloads that select it and compete.
+"""
+
+import json
+import random
+import time
+from collections import Counter
+from contextlib import suppress
+
+from tests.cluster import live
+from tests.cluster.world import MERGED, Z1, Z2, Z3, apart, spread
+from tests.in_process import zonefix
+from tools import aks
+from tools.processes import wait_for
+from zonefix_core import samples
+from zonefix_core.azure_disk import DRIVER
+from zonefix_core.samples import term
+from zonefix_core.zones import STANDARD_KEY
+
+ISLANDS = 60
+UNREACHABLE = "node.kubernetes.io/unreachable"
+LAYOUTS = [(Z1, Z2), (Z1, Z2, Z3), (Z1, Z2, Z3), (Z1, Z1, Z2, Z3), (Z1, Z1, Z2, Z2, Z3, Z3)]
+HOSTNAME = "kubernetes.io/hostname"
+HIGH = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "high"}, "value": 1000}
+
+
+class TightCluster:
+    def __init__(self, plane, seed, *, for_drain=False):
+        self.plane, self._random, self._for_drain = plane, random.Random(seed), for_drain
+        self.nodes, self.budgets, self._storage, self._workloads, self.pod_count = [], [], [], [], 0
+        for island in range(ISLANDS):
+            self._add_island(f"i{island}")
+        live.in_parallel(plane.create, [HIGH, *self.nodes, *self._storage])
+        live.let_scheduler_catch_up(plane, "before")
+        live.in_parallel(plane.create, self._workloads + self.budgets)
+        self.before = self.settled()
+        self._tighten()
+
+    def _add_island(self, island):
+        pick, zones = self._random.choice, self._random.choice(LAYOUTS)
+        for number, zone in enumerate(zones):
+            is_old = number == 0 or (number < len(zones) - 1 and self._random.random() < 0.25)
+            node = aks.node(f"{island}-{number}", zone, {"island": island, "agentpool": "old" if is_old else "new"})
+            roomy = {"cpu": "64", "memory": "256Gi", "pods": "110"}
+            node["status"] |= {"capacity": roomy, "allocatable": roomy}
+            self.nodes.append(node)
+        for number in range(pick([2, 3, 3, 4])):
+            self._add_workload(f"{island}-app{number}", island, zones)
+
+    def _add_workload(self, name, island, zones):
+        pick = self._random.choice
+        requests = {"cpu": f"{pick([250, 500, 1000, 2000])}m", "memory": f"{pick([1, 1, 2, 4])}Gi"}
+        # Kubernetes' own controller then evicts it from a dead node: at once, or never.
+        patience = {} if self._random.random() < 0.04 else {"tolerationSeconds": 0}
+        spec = {
+            "containers": [{"name": "app", "image": "app", "resources": {"requests": requests}}],
+            "nodeSelector": {"island": island},
+            "terminationGracePeriodSeconds": 0,
+            "tolerations": [{"key": UNREACHABLE, "operator": "Exists", "effect": "NoExecute", **patience}],
+        }
+        is_high = self._random.random() < 0.1
+        spec |= {"priorityClassName": "high"} if is_high else self._constraint(name)
+        metadata, labels = {"name": name, "namespace": "default"}, {"app": name}
+        kind, replicas = pick(["Deployment"] * 10 + ["StatefulSet"] * 9 + ["Pod"]), pick([1, 2, 2, 3, 3, 4])
+        if kind == "Pod":
+            self._workloads.append(samples.pod(metadata | {"labels": labels}, **spec))
+            self.pod_count += 1
+            return
+        if "podAntiAffinity" in spec.get("affinity", {}):
+            replicas = min(replicas, len(set(zones)))
+        selector = {"matchLabels": labels}
+        body = {"replicas": replicas, "selector": selector, "template": {"metadata": {"labels": labels}, "spec": spec}}
+        if kind == "StatefulSet":
+            template = {"metadata": {"name": "data"}, "spec": aks.claim("data", "")["spec"]}
+            body |= {"podManagementPolicy": "Parallel", "volumeClaimTemplates": [template]}
+            self._add_disks(name, replicas, sorted(set(zones)))
+        self._workloads.append({"apiVersion": "apps/v1", "kind": kind, "metadata": metadata, "spec": body})
+        self.pod_count += replicas
+        if self._for_drain and not is_high and self._random.random() < 0.4:
+            rule = pick(
+                [{"maxUnavailable": 1}] * 3 + [{"minAvailable": 1}, {"minAvailable": "60%"}, {"maxUnavailable": 0}]
+            )
+            budget = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": metadata}
+            self.budgets.append(budget | {"spec": {"selector": selector, **rule}})
+
+    def _constraint(self, name):
+        pick = self._random.choice
+        return pick(
+            [
+                *[{}] * 6,
+                {"topologySpreadConstraints": spread(name, maxSkew=pick([1, 2]))},
+                {"topologySpreadConstraints": spread(name, nodeTaintsPolicy="Honor")},
+                {"topologySpreadConstraints": spread(name, nodeTaintsPolicy="Honor", topologyKey=HOSTNAME)},
+                {"affinity": apart(name, pick([STANDARD_KEY, HOSTNAME, HOSTNAME]))},
+                {"affinity": samples.required(term(Z1, Z2, key=STANDARD_KEY))},
+            ]
+        )
+
+    def _add_disks(self, name, replicas, zones):
+        is_zrs = self._random.random() < 0.7
+        for replica in range(replicas):
+            claim = f"data-{name}-{replica}"
+            zrs_terms = self._random.choice([MERGED, samples.split_terms()])
+            terms = zrs_terms if is_zrs else [term(zones[replica % len(zones)])]
+            volume = aks.volume(claim, terms, claimRef={"namespace": "default", "name": claim})
+            self._storage += [volume, aks.claim(claim, claim)]
+
+    def _tighten(self):
+        """Shrink each node to what runs on it, and a little more."""
+        pick, pods = self._random.choice, self.pods()
+        sizes, limits = [], []
+        for node in self.nodes:
+            name = node["metadata"]["name"]
+            there = [pod for pod in pods if pod["spec"].get("nodeName") == name]
+            requests = [pod["spec"]["containers"][0]["resources"]["requests"] for pod in there]
+            cpu = sum(_millicores(each["cpu"]) for each in requests) + pick([0, 250, 750, 1000, 2000, 4000, 8000])
+            memory = sum(int(each["memory"].removesuffix("Gi")) for each in requests) + pick([1, 4, 8, 32, 32])
+            sizes.append((node, {"status": {"allocatable": {"cpu": f"{cpu}m", "memory": f"{memory}Gi"}}}))
+            slots = sum("volumes" in pod["spec"] for pod in there) + pick([0, 1, 8, 8])
+            spec = {"drivers": [{"name": DRIVER, "nodeID": name, "allocatable": {"count": slots}}]}
+            limits.append(
+                {"apiVersion": "storage.k8s.io/v1", "kind": "CSINode", "metadata": {"name": name}, "spec": spec}
+            )
+        live.in_parallel(lambda size: self.plane.patch(*size, "status"), sizes)
+        live.in_parallel(self.plane.create, limits)
+
+    def pods(self):
+        return [pod | {"apiVersion": "v1", "kind": "Pod"} for pod in live.listing(self.plane, "pods")]
+
+    def pods_on(self, nodes):
+        names = {node["metadata"]["name"] for node in nodes}
+        return [pod for pod in self.pods() if pod["spec"].get("nodeName") in names]
+
+    def running(self, dead=()):
+        """How many pods of each workload have a live node, once the scheduler has tried every pod."""
+        pods, names = self.pods(), {node["metadata"]["name"] for node in dead}
+        owned = sum("ownerReferences" in pod["metadata"] for pod in pods)
+        if owned < self.pod_count - sum(each["kind"] == "Pod" for each in self._workloads):
+            return None
+        if not all(pod["spec"].get("nodeName") or live.is_refused(pod) for pod in pods):
+            return None
+        return Counter(app_of(pod) for pod in pods if pod["spec"].get("nodeName") not in {None, *names})
+
+    def settled(self, dead=()):
+        """The same, once it has outlasted the scheduler's first retries."""
+        before = None
+        while (now := wait_for(lambda: self.running(dead), "the pods", timeout=180)) != before:
+            before = now
+            time.sleep(2.5)
+        return now
+
+    def predict(self, *arguments):
+        done = zonefix(*arguments, "-o", "json", "--kubeconfig", self.plane.kubeconfig)
+        assert done.returncode == 1, done.stderr
+        return json.loads(done.stdout)
+
+    def check(self, rows, hit, dead=()):
+        """Every row must be true of what has happened, and most must have committed themselves."""
+        # A replica that was Pending all along may get its chance, which the commands don't count on.
+        rows = {each["name"]: each for each in rows if self.before[each["name"]] == each["replicas"]}
+
+        def untrue(left):
+            return {name: (row, left[name]) for name, row in rows.items() if not _holds(row, left[name], name in hit)}
+
+        with suppress(TimeoutError):  # The assertion below says more.
+            wait_for(lambda: (now := self.running(dead)) and not untrue(now), "the replicas to move", timeout=60)
+        wrong = untrue(self.settled(dead))
+        assert not wrong, "\n".join(f"{left} ran: {row}" for row, left in wrong.values())
+
+        exact = [each for each in rows.values() if each["outcome"] != "unknown"]
+        outcomes = Counter(each["outcome"] for each in rows.values())
+        for_room = sum("no node that suits it has" in each["reason"] for each in exact)
+        for_slots = sum("disk slot" in each["reason"] for each in exact)
+        print(f"{dict(outcomes)}; room stops {for_room}, of which disk slots {for_slots}")
+        assert len(exact) - outcomes["unaffected"] >= 100
+        assert min(outcomes[each] for each in ("unaffected", "moves", "unknown", "degraded", "down")) >= 4
+        assert (for_room >= 20, for_slots >= 2) == (True, True)
+
+
+def _holds(row, left, is_hit):
+    if not row["surviving"] <= left <= row["surviving_at_most"]:
+        return False
+    if row["outcome"] == "unknown" or (row["outcome"], row["surviving"]) == ("degraded", 0):
+        return row["surviving"] < row["surviving_at_most"]
+    if left == row["replicas"]:
+        return row["outcome"] == ("moves" if is_hit else "unaffected")
+    return row["outcome"] == ("degraded" if left else "down")
+
+
+def _millicores(quantity):
+    return int(quantity.removesuffix("m")) if quantity.endswith("m") else int(quantity) * 1000
+
+
+def app_of(pod):
+    return pod["metadata"]["labels"]["app"]
