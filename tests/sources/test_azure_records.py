@@ -184,6 +184,14 @@ def test_a_wrong_aks_record(given, document, says):
         given(aks=document)
 
 
+@pytest.mark.parametrize(("pool", "status"), [("apps", 0), ("other", 2)])
+def test_a_record_that_only_a_label_is_against_is_used_if_it_has_the_nodes_pool(pool, status, tmp_path):
+    labels = {"agentpool": pool, "kubernetes.azure.com/cluster": "renamed"}
+    dump = saved(tmp_path / "dump.json", {"kind": "Node", "metadata": {"name": "a", "labels": labels}})
+    done = zonefix("snapshot", "--from", dump, "--aks", saved(tmp_path / "aks.json", managed_cluster()))
+    assert (done.returncode, "nodeResourceGroup" in done.stderr) == (status, True)
+
+
 def test_a_snapshot_keeps_azures_records_cut_down(given, tmp_path):
     direct = given([[disk("a", "1"), disk("b"), disk("not-ours", "1")]], aks=managed_cluster())
     done = zonefix("snapshot", "--from=dump.json", "--disks=disks-1.json", "--aks=aks.json", VERSION, cwd=tmp_path)

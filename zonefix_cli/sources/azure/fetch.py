@@ -9,6 +9,7 @@ from typing import NamedTuple
 from zonefix_cli.render.terminal import note
 from zonefix_cli.sources.azure.az import Az, AzError
 from zonefix_cluster.snapshot import kinds
+from zonefix_cluster.snapshot.agent_pools import agent_pool_name
 from zonefix_cluster.snapshot.aks import AksRecord, is_cluster, read_aks
 from zonefix_cluster.snapshot.cluster import Cluster
 from zonefix_cluster.snapshot.disk_lists import disk_ids
@@ -62,6 +63,13 @@ def describes(record: AksRecord, cluster: Cluster) -> bool | None:
     # A label can't hold all of a long name.
     is_cut_label = any(len(each) >= _LONGEST_LABEL - 1 and group.startswith(each[:-1]) for each in by_label)
     return group in by_id or group in by_label or (is_cut_label and not by_id)
+
+
+def may_describe(record: AksRecord, cluster: Cluster) -> bool:
+    """Whether it shares a pool with the nodes, and only a label is against it, as in an edited dump."""
+    recorded = {each["name"] for each in record.get("agentPoolProfiles", ())}
+    seen = {agent_pool_name(labels_of(node)) for node in cluster.all(kinds.NODE)} - {""}
+    return not _node_groups(cluster) and not recorded.isdisjoint(seen)
 
 
 def _groups_in(ids: Iterable[str]) -> list[Group]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from zonefix_cli.errors import CommandError
 from zonefix_cli.render.terminal import counted, note
-from zonefix_cli.sources.azure.fetch import describes
+from zonefix_cli.sources.azure.fetch import describes, may_describe
 from zonefix_cluster.snapshot.aks import AksRecord
 from zonefix_cluster.snapshot.cluster import Cluster
 from zonefix_cluster.snapshot.disk_lists import Contradiction, credit, disk_ids
@@ -62,6 +62,9 @@ def _contradicted(contradiction: Contradiction) -> str:
 def use_aks_record(cluster: Cluster, name: str, records: list[AksRecord]) -> None:
     """Advice on another cluster's pools would be wrong, and its commands would change that cluster."""
     ours = [each for each in records if describes(each, cluster) is not False]
+    if not ours and len(records) == 1 and may_describe(records[0], cluster):
+        note(f"zonefix: warning: {name} has these nodes' pools, but another nodeResourceGroup; check that it is theirs")
+        ours = records
     if not ours:
         raise CommandError(f"{name} describes another cluster: its nodeResourceGroup is not that of these nodes")
     if len(ours) > 1:
