@@ -1,8 +1,8 @@
 """`make docs`: write each generated page. A generator is a module with a `PAGE`, and a `render()` for its text."""
 
-from tools import kind_reference, rule_reference
+from tools import cause_reference, kind_reference, rule_reference
 
-GENERATORS = (kind_reference, rule_reference)
+GENERATORS = (cause_reference, kind_reference, rule_reference)
 
 
 def main() -> None:

@@ -1,8 +1,8 @@
 """The parts of docs/rights.md that follow from the kinds: the read role, and what each resource is read for."""
 
-import re
 from typing import Any
 
+from tools.pages import with_parts
 from tools.prepare import ROOT
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.kind import Kind
@@ -54,13 +54,4 @@ def _table() -> str:
 
 
 def render() -> str:
-    page = PAGE.read_text(encoding="utf-8")
-    for name, text in (("role", f"```yaml\n{role()}```\n"), ("kinds", _table())):
-        between_markers = re.search(f"<!-- {name}: written by make docs -->\n(.*?)<!-- end -->", page, re.DOTALL)
-        assert between_markers, f"{PAGE.name} has lost its markers for the {name}"
-        page = page[: between_markers.start(1)] + text + page[between_markers.end(1) :]
-    return page
-
-
-if __name__ == "__main__":
-    PAGE.write_text(render(), encoding="utf-8", newline="\n")
+    return with_parts(PAGE, {"role": f"```yaml\n{role()}```\n", "kinds": _table()})

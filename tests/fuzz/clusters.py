@@ -14,7 +14,7 @@ from zonefix_cluster.snapshot.disks import disk_id
 from zonefix_cluster.snapshot.kinds.event import EventReason
 
 SAMPLE = ROOT / "docs" / "sample-cluster.json"
-_COMMANDS = (["scan"], ["explain"], ["drill", "eastus2-1"], ["repair"])
+_COMMANDS = (["scan"], ["explain"], ["drill", "eastus2-1"], ["repair"], ["report"])
 
 
 def _diagnose(data, *flags):

@@ -3,7 +3,8 @@ import shlex
 
 import pytest
 
-from tools.local_webhook import zonefix
+from tests.in_process import zonefix
+from tools.docs import GENERATORS
 from tools.prepare import ROOT
 
 PAGES = {path: path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
@@ -31,3 +32,8 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)$", path.read_text(encoding="utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], target
+
+
+@pytest.mark.parametrize("generator", GENERATORS, ids=lambda generator: generator.PAGE.name)
+def test_generated_pages_are_current(generator):
+    assert PAGES[generator.PAGE] == generator.render(), "run `make docs`"
