@@ -4,6 +4,7 @@ import json
 import shlex
 import signal
 import sys
+import tempfile
 import textwrap
 from collections import Counter
 from pathlib import Path
@@ -38,7 +39,10 @@ def on_control_plane() -> None:
             cure_the_stall(plane)
             merge_a_volume(plane)
             drill_a_zone(plane)
+            heading("6. A report to forward")
+            report = write_report("--cluster-name", "demo", plane=plane)
     say_what_to_try_next()
+    say_where_to_find(report)
 
 
 def say_what_to_try_next() -> None:
@@ -47,7 +51,7 @@ def say_what_to_try_next() -> None:
     command = Path(sys.executable).with_name("zonefix")
     if command.is_relative_to(Path.cwd()):
         command = command.relative_to(Path.cwd())
-    show(f"{shlex.quote(str(command))} explain\n{shlex.quote(str(command))} scan")
+    show("\n".join(f"{shlex.quote(str(command))} {each}" for each in ("explain", "scan", "report > report.html")))
 
 
 def stall_a_spread(plane: ControlPlane) -> None:
@@ -107,6 +111,24 @@ def on_files() -> None:
     show_merge(volume, yaml.safe_load(fixed.stdout))
     heading("3. What if a zone fails?")
     run_zonefix("drill", FAILING_ZONE, *sample)
+    heading("4. A report to forward")
+    say_where_to_find(write_report(*sample))
+
+
+def write_report(*arguments: str, plane: ControlPlane | None = None) -> Path:
+    say("One page has the drill of every zone, what to fix, the stuck pods, and Microsoft's checklist.")
+    done = zonefix("report", *arguments, settings=settings_for(plane), cwd=ROOT)
+    if done.returncode not in (0, 1):
+        raise DemoError(f"zonefix report failed: {done.stderr}")
+    with tempfile.NamedTemporaryFile("w", prefix="zonefix-report-", suffix=".html", delete=False) as file:
+        file.write(done.stdout)
+    show(f"$ zonefix report {shlex.join(arguments)} > {shlex.quote(file.name)}")
+    return Path(file.name)
+
+
+def say_where_to_find(report: Path) -> None:
+    say("Open the report in a browser:")
+    show(str(report))
 
 
 def show_replicas(plane: ControlPlane) -> None:
@@ -137,10 +159,14 @@ def show_terms(volume: Json) -> None:
 
 
 def run_zonefix(*arguments: str, plane: ControlPlane | None = None) -> None:
-    done = zonefix(*arguments, settings={"KUBECONFIG": str(plane.kubeconfig)} if plane else None, cwd=ROOT)
+    done = zonefix(*arguments, settings=settings_for(plane), cwd=ROOT)
     show(f"$ zonefix {shlex.join(arguments)}\n{done.stdout}{done.stderr}")
     if done.returncode not in (0, 1):  # 1 means that it found problems, which here it should.
         raise DemoError(f"zonefix {arguments[0]} failed")
+
+
+def settings_for(plane: ControlPlane | None) -> dict[str, str]:
+    return {"KUBECONFIG": str(plane.kubeconfig)} if plane else {}
 
 
 def run_kubectl(plane: ControlPlane, *arguments: str) -> None:

@@ -16,15 +16,18 @@ def run_demo(capsys, monkeypatch, tmp_path):
 
     def run():
         demo.main()
-        assert not list(tmp_path.iterdir())
-        return capsys.readouterr().out
+        output = capsys.readouterr().out
+        (report,) = tmp_path.iterdir()  # It leaves nothing else behind.
+        assert output.rstrip().endswith(str(report))
+        return output, report.read_text()
 
     return run
 
 
 @pytest.mark.control_plane
-def test_the_demo_shows_a_stall_its_cause_and_its_cure_then_a_merge_and_a_drill(run_demo):
-    _, stall, cause, cure, merge, drill, *_ = re.split(r"\n=+\n", run_demo())
+def test_the_demo_shows_a_stall_its_cause_and_its_cure_then_a_merge_a_drill_and_a_report(run_demo):
+    output, report = run_demo()
+    _, stall, cause, cure, merge, drill, *_ = re.split(r"\n=+\n", output)
     assert "3 of 8 replicas" in stall
     assert "5 Pending" in stall
     assert "$ zonefix explain web-" in cause
@@ -34,6 +37,8 @@ def test_the_demo_shows_a_stall_its_cause_and_its_cure_then_a_merge_and_a_drill(
     assert merge.index("term 5:") < merge.index(MERGED_TERM)
     assert re.search(r"/orders-db .*\bmoves\b", drill)
     assert re.search(r"/stock-db .*\bdown\b", drill)
+    assert f"If {demo.FAILING_ZONE} fails" in report
+    assert "stock-db" in report
 
 
 def test_without_a_control_plane_build_it_says_so_and_works_on_files(run_demo, monkeypatch):
@@ -41,8 +46,9 @@ def test_without_a_control_plane_build_it_says_so_and_works_on_files(run_demo, m
         raise toolchain.UnsupportedPlatformError("no build for this platform")
 
     monkeypatch.setattr(toolchain, "programs", unsupported)
-    output = run_demo()
+    output, report = run_demo()
     assert output.count("no build for this platform") == 1
     assert MERGED_TERM in output
     assert "stale-affinity-key" in output
     assert "$ zonefix drill" in output
+    assert "billing-5d9c-0" in report

@@ -1,5 +1,6 @@
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -11,8 +12,32 @@ from tests.reviews import MERGED, body_of, patched
 from tests.shipping.offline_pip import new_environment, pip
 from tools import prepare, toolchain
 from tools.processes import free_port, is_listening, running
+from zonefix_cli.main import COMMANDS
 from zonefix_core.samples import split_terms, volume
 from zonefix_core.selectors import volume_terms
+
+SAMPLE = "--from sample-cluster.json"
+# For each command but serve: its arguments, its exit status, and something that it prints.
+RUNS = {
+    "explain": [(SAMPLE, 1, "stale-affinity-key")],
+    "scan": [(SAMPLE, 1, "pv-zone-terms")],
+    "drill": [(SAMPLE, 1, "If eastus2-1 fails")],
+    "what-if": [(f"{SAMPLE} --remove-pool general", 1, "postgres")],
+    "report": [(SAMPLE, 1, "@media print"), (f"{SAMPLE} -o markdown", 1, "```sh")],
+    "snapshot": [(SAMPLE, 0, "postgres-0")],
+    "repair": [(SAMPLE, 1, "pv-billing")],
+    "migrate": [(f"pvc/reports -n shop --sku Premium_ZRS {SAMPLE}", 1, "Premium_ZRS")],
+    "check": [("manifests.yaml", 1, "pv-zone-terms")],
+    "policy": [("", 0, "MutatingAdmissionPolicy")],
+    "webhook-config": [("--url https://zonefix.example", 0, "MutatingWebhookConfiguration")],
+    "verify": [("--kubeconfig kubeconfig -o json", 1, "not-installed")],
+    "rules": [("", 0, "pv-zone-terms")],
+    "completion": [("bash", 0, "_ZONEFIX_COMPLETE")],
+}
+
+
+def test_every_command_is_tried():
+    assert {*RUNS, "serve"} == COMMANDS.keys()
 
 
 def from_wheel(checkout, folder):
@@ -38,16 +63,27 @@ def from_git(checkout, folder):
 
 
 @pytest.mark.parametrize("source", [from_wheel, from_git])
-def test_an_installed_zonefix_works_outside_the_checkout(checkout, tmp_path, monkeypatch, source):
+def test_an_installed_zonefix_works_outside_the_checkout(checkout, tmp_path, monkeypatch, api, source):
     python = new_environment(sys.executable, tmp_path / "venv")
     pip(python, "install", prepare.package_wheels(), source(checkout, tmp_path))
     monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # Or each command would compile its libraries again.
     monkeypatch.setenv("PATH", f"{python.parent}{os.pathsep}{os.environ['PATH']}")
 
     port, zrs = free_port(), volume(split_terms())
     with running([python.parent / "zonefix", "serve", f"--port={port}"], tmp_path / "log", lambda: is_listening(port)):
         reply = urllib3.request("POST", f"http://127.0.0.1:{port}/mutate", body=body_of(zrs), timeout=60).json()
     assert volume_terms(patched(zrs, reply["response"])) == MERGED
+
+    shutil.copy(checkout / "docs/sample-cluster.json", tmp_path)
+    shutil.copy(checkout / "tests/cli/manifests.yaml", tmp_path)
+    shutil.copy(api.kubeconfig, tmp_path / "kubeconfig")
+    for command, runs in RUNS.items():
+        for arguments, status, printed in runs:
+            words = [python.parent / "zonefix", command, *arguments.split()]
+            done = subprocess.run(words, capture_output=True, encoding="utf-8")
+            assert (command, done.returncode, printed in done.stdout) == (command, status, True), done.stderr
 
     kubectl = toolchain.programs("control-plane") / "kubectl"
     assert "Usage: kubectl zonefix" in subprocess.check_output([kubectl, "zonefix", "--help"], text=True)
