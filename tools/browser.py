@@ -27,6 +27,7 @@ _FLAGS = (
     "--disable-gpu",
     "--disable-dev-shm-usage",
     "--no-first-run",
+    "--disable-lcd-text",
     "--log-level=3",
     # It keeps off the network: it doesn't call home, and no name or address resolves.
     "--disable-background-networking",

@@ -72,7 +72,21 @@ def test_one_unknown_workload_withholds_the_yes(verdict):
 
 def test_egress_through_one_zone_withholds_the_yes(verdict):
     aks = clusters.aks_record(networkProfile={"outboundType": "managedNATGateway"})
-    assert verdict(clusters.healthy(), aks=aks)[:2] == ("unknown", "It depends on which zone fails.")
+    assert verdict(clusters.healthy(), aks=aks)[:2] == (
+        "unknown",
+        "It isn't known, since outbound traffic depends on a NAT gateway in one zone.",
+    )
+
+
+def test_a_workload_with_no_pod_withholds_the_yes_unless_it_wants_none(verdict, report):
+    world = clusters.healthy()
+    absent = world.workload("StatefulSet", "absent")
+    assert verdict(world)[0] == "unknown"
+    page = report(world).stdout
+    assert "may be down: shop/absent" in page
+    assert "Every workload would" not in page
+    absent["spec"]["replicas"] = 0
+    assert verdict(world)[0] == "survives"
 
 
 def test_no_zone_and_no_workload_are_no_all_clear(verdict, report):

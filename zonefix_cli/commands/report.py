@@ -108,4 +108,7 @@ def _exit_status(report: Report) -> int:
 def _counts_by_zone(report: Report) -> dict[str, dict[str, int]]:
     if not report.zones:  # Or the dashboard would show no risk for it.
         return {shown(NON_ZONAL): {Service.UNKNOWN: len(report.rows)}}
-    return {each.zone: {str(service): count for service, count in each.counts.items()} for each in report.zones}
+    unjudged = Counter({Service.UNKNOWN: len(report.podless)})
+    return {
+        each.zone: {str(service): count for service, count in (each.counts + unjudged).items()} for each in report.zones
+    }

@@ -14,6 +14,11 @@ from zonefix_cluster.report.zone_map import Row, rows_of
 from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.simulate.drill import Drill, drill_all
 from zonefix_cluster.simulate.replicas import Census
+from zonefix_cluster.snapshot.cluster import Cluster
+from zonefix_cluster.snapshot.objects import Reference
+from zonefix_cluster.snapshot.workloads import workloads_of
+
+_KEEP_REPLICAS = ("Deployment", "StatefulSet", "ReplicationController")
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,7 @@ class Report:
     zones: list[ZoneVerdict]
     drills: list[Drill]
     rows: list[Row]
+    podless: list[Reference]  # They should have pods, and the input shows none.
     findings: Sequence[Finding]
     fixes: list[Fix]
     pods: list[Diagnosis]
@@ -34,13 +40,15 @@ def report_of(state: State, findings: Sequence[Finding], *, is_complete: bool) -
     footprints = footprints_of(_census(state, drills))
     rows = rows_of(drills, footprints)
     results = checklist(Facts(state.cluster, footprints))
-    zones = [zone_verdict(each, is_complete=is_complete) for each in drills]
-    egress_has_one_zone = any(each.id == EGRESS and each.status is Status.FAIL for each in results)
+    podless = _podless(state.cluster)
+    doubt = _doubt(results, podless, is_complete=is_complete)
+    zones = [zone_verdict(each, doubt) for each in drills]
     return Report(
-        verdict=overall_verdict(zones, rows, egress_has_one_zone=egress_has_one_zone),
+        verdict=overall_verdict(zones, rows, doubt),
         zones=zones,
         drills=drills,
         rows=rows,
+        podless=podless,
         findings=findings,
         fixes=fixes_of(findings, rows),
         pods=explain_all(state),
@@ -51,3 +59,26 @@ def report_of(state: State, findings: Sequence[Finding], *, is_complete: bool) -
 def _census(state: State, drills: Sequence[Drill]) -> Census:
     """The drills' own, if there is one, since it takes a pass over every pod."""
     return next((fate.aftermath.census for drill in drills for fate in drill.fates), None) or Census(state)
+
+
+def _podless(cluster: Cluster) -> list[Reference]:
+    """A drill has no row for these. Their pods may be refused, Terminating on a dead node, or left out of a dump."""
+    return [
+        group.reference
+        for workload in workloads_of(cluster).values()
+        for group in workload.groups
+        if group.controller
+        and not group.pods
+        and group.reference.kind in _KEEP_REPLICAS
+        and group.controller.get("spec", {}).get("replicas", 1) > 0
+    ]
+
+
+def _doubt(results: Sequence[Result], podless: Sequence[Reference], *, is_complete: bool) -> str:
+    if not is_complete:
+        return "a part of the input is missing"
+    if podless:
+        return "some workloads have no pod to judge"
+    if any(each.id == EGRESS and each.status is Status.FAIL for each in results):
+        return "outbound traffic depends on a NAT gateway in one zone"
+    return ""

@@ -14,8 +14,9 @@ from zonefix_cluster.wording import listed
 class ZoneVerdict(NamedTuple):
     zone: str
     nodes: int
-    service: Service  # The worst of its workloads'. Never SURVIVES if a part of the input is missing.
-    sentences: list[str]  # The worst news first.
+    service: Service  # The worst of its workloads'.
+    answer: str  # The worst news.
+    detail: str
     counts: Counter[Service]
     harmed: list[Fate]  # Those that aren't known to survive, worst first.
 
@@ -28,66 +29,67 @@ class Verdict(NamedTuple):
     detail: str
 
 
-def zone_verdict(drill: Drill, *, is_complete: bool) -> ZoneVerdict:
+def zone_verdict(drill: Drill, doubt: str) -> ZoneVerdict:
+    """`doubt` is a clause that says why not even a clean drill is an all-clear, or is empty."""
     counts = Counter(fate.service for fate in drill.fates)
     harmed = sorted((fate for fate in drill.fates if fate.service is not Service.SURVIVES), key=badness)
+    news = _news(drill, counts)
     if harmed:
-        service, sentences = harmed[0].service, _harm(counts, sum(map(is_down_already, harmed)))
+        number, what = news.pop(0)
+        service, answer = harmed[0].service, f"{_workloads(number)} {what}."
     elif not drill.fates:
-        service, sentences = Service.UNKNOWN, ["The input has no workload to judge."]
-    elif not is_complete:
-        service, sentences = Service.UNKNOWN, ["It isn't known, since a part of the input is missing."]
+        service, answer = Service.UNKNOWN, "The input has no workload to judge."
+    elif doubt:
+        service, answer = Service.UNKNOWN, f"It isn't known, since {doubt}."
     else:
-        service, sentences = Service.SURVIVES, ["Every workload would keep serving."]
-    if weakened := sum(fate.suffers and fate.service is Service.SURVIVES for fate in drill.fates):
-        sentences.append(f"{_workloads(weakened)} would serve with fewer replicas.")
+        service, answer = Service.SURVIVES, "Every workload would keep serving."
+    details = []
+    if news:
+        opening = "Besides," if harmed else "Of the workloads,"
+        details.append(f"{opening} {listed(f'{number:,} {what}' for number, what in news)}.")
     if count := left_out(drill.fates):
-        sentences.append(f"Room runs out for {count:,} of the replicas, and the order of placement decides which.")
-    return ZoneVerdict(drill.zone, drill.nodes, service, sentences, counts, harmed)
+        details.append(f"Room runs out for {count:,} of the replicas, and the order of placement decides which.")
+    return ZoneVerdict(drill.zone, drill.nodes, service, answer, " ".join(details), counts, harmed)
 
 
-def overall_verdict(zones: Sequence[ZoneVerdict], rows: Sequence[Row], *, egress_has_one_zone: bool) -> Verdict:
+def overall_verdict(zones: Sequence[ZoneVerdict], rows: Sequence[Row], doubt: str) -> Verdict:
     if not zones:
-        detail = "No node is in an availability zone. Azure may have put them all in one, and its loss would stop all."
+        detail = "No node is in an availability zone, so the loss of any one zone may take all of them."
         return Verdict(Service.UNKNOWN, "Nothing says that it would.", detail)
     if not rows:
-        return Verdict(Service.UNKNOWN, "There is nothing to judge.", "The input has no workloads.")
+        return Verdict(Service.UNKNOWN, "There is nothing to judge.", "The input has no workload with a pod.")
     counts = Counter(row.service for row in rows)
     detail = _worst_cases(rows, counts)
     if fatal := _zones_that_cause(zones, Service.DOWN):
         return Verdict(Service.DOWN, f"No. Losing {fatal} would take workloads down.", detail)
     if counts[Service.DOWN]:
         return Verdict(Service.DOWN, "Not all of it is serving even now.", detail)
-    if counts[Service.INTERRUPTED]:
-        answer = (
-            f"Not without a break. Losing {_zones_that_cause(zones, Service.INTERRUPTED)} would interrupt workloads."
-        )
+    if disturbing := _zones_that_cause(zones, Service.INTERRUPTED):
+        answer = f"Not without a break. Losing {disturbing} would interrupt workloads."
         return Verdict(Service.INTERRUPTED, answer, detail)
     if counts[Service.UNKNOWN]:
-        return Verdict(Service.UNKNOWN, "It isn't known for every workload.", detail)
-    if any(zone.service is not Service.SURVIVES for zone in zones):
-        detail = "The workloads that were read would keep serving, but what is missing could change that."
-        return Verdict(Service.UNKNOWN, "It isn't known, since a part of the input is missing.", detail)
-    if egress_has_one_zone:
-        detail = "Its pods would keep running, but their outbound traffic goes through a NAT gateway in one zone."
-        return Verdict(Service.UNKNOWN, "It depends on which zone fails.", detail)
+        return Verdict(Service.UNKNOWN, "For some workloads, it isn't known.", detail)
+    if doubt:
+        detail = "The workloads that were judged would keep enough replicas running."
+        return Verdict(Service.UNKNOWN, f"It isn't known, since {doubt}.", detail)
     detail = "Every workload would keep enough replicas running, whichever zone failed."
     if weakened := sum(bool(row.troubles) for row in rows):
         detail += f" But {weakened:,} of them may have fewer until the zone is back."
     return Verdict(Service.SURVIVES, "Yes, as far as the input shows.", detail)
 
 
-def _harm(counts: Counter[Service], down_already: int) -> list[str]:
-    sentences = []
-    if going_down := counts[Service.DOWN] - down_already:
-        sentences.append(f"{_workloads(going_down)} would go down.")
-    if down_already:
-        sentences.append(f"{_workloads(down_already)} {'is' if down_already == 1 else 'are'} down already.")
-    if counts[Service.INTERRUPTED]:
-        sentences.append(f"{_workloads(counts[Service.INTERRUPTED])} would be interrupted.")
-    if counts[Service.UNKNOWN]:
-        sentences.append(f"{_workloads(counts[Service.UNKNOWN])} can't be judged.")
-    return sentences
+def _news(drill: Drill, counts: Counter[Service]) -> list[tuple[int, str]]:
+    """How many workloads have each fate, worst first."""
+    down_already = sum(map(is_down_already, drill.fates))
+    weakened = sum(fate.suffers and fate.service is Service.SURVIVES for fate in drill.fates)
+    news = [
+        (counts[Service.DOWN] - down_already, "would go down"),
+        (down_already, "is down already" if down_already == 1 else "are down already"),
+        (counts[Service.INTERRUPTED], "would be interrupted"),
+        (counts[Service.UNKNOWN], "can't be judged"),
+        (weakened, "would serve with fewer replicas"),
+    ]
+    return [(number, what) for number, what in news if number]
 
 
 def _worst_cases(rows: Sequence[Row], counts: Counter[Service]) -> str:
@@ -98,7 +100,7 @@ def _worst_cases(rows: Sequence[Row], counts: Counter[Service]) -> str:
         Service.SURVIVES: "would keep serving",
     }
     parts = listed(f"{counts[service]:,} {future}" for service, future in futures.items() if counts[service])
-    sentence = f"Taking the worst zone for each of {_workloads(len(rows))}: {parts}."
+    sentence = f"Of {_workloads(len(rows))}, each judged by its worst zone, {parts}."
     if stopped := sum(not row.footprint.running for row in rows):
         sentence += f" Even now, {stopped:,} {'has' if stopped == 1 else 'have'} no replica running."
     return sentence

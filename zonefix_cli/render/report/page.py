@@ -51,10 +51,11 @@ class Page:
         loaded, overview = self.loaded, self.overview
         if loaded.not_on_azure:
             yield loaded.not_on_azure
-        if loaded.not_seen:
-            yield f"these were not seen, so no answer takes them into account: {', '.join(loaded.not_seen)}"
+        if self.report.podless:
+            names = listed(f"{each.namespace}/{each.name}" for each in self.report.podless)
+            yield f"these should have pods and the input shows none, so they are not judged, and may be down: {names}"
         if overview.disk_volumes and not loaded.cluster.knows(kinds.CSI_NODE):
-            yield "every node is taken to have a free disk slot"
+            yield "every node is assumed to have a free disk slot"
         if unchecked := overview.disk_volumes - overview.recorded_disks:
             yield (
                 f"for {counted(unchecked, 'disk')}, the zone and type are as the volume says, and were not checked "
@@ -64,5 +65,7 @@ class Page:
             yield "Azure's record of the cluster and its pools was not read (add --azure or --aks)"
         if overview.karpenter and overview.karpenter.assumed:
             yield f"Karpenter is assumed to be {overview.karpenter.name} (add --karpenter-version)"
+        if loaded.not_seen:
+            yield f"no answer takes into account these kinds, which were not seen: {', '.join(loaded.not_seen)}"
         if self.ignored:
             yield f"this report leaves out {counted(self.ignored, 'accepted finding')}"

@@ -8,7 +8,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from zonefix_cli.render.commands import command_text
 from zonefix_cli.render.explain import grouped
-from zonefix_cli.render.findings import tally
 from zonefix_cli.render.paragraphs import sentence
 from zonefix_cli.render.report.page import Page
 from zonefix_cli.render.terminal import counted
@@ -37,7 +36,6 @@ def environment(page: Page, *, autoescape: bool, finalize: Callable[[object], ob
         command=partial(command_text, flags=page.flags),
         counted=counted,
         fate_label=_fate_label,
-        findings_tally=tally,
         full_name=lambda each: f"{each.namespace}/{each.name}",
         grouped=grouped,
         listed=listed,
