@@ -161,7 +161,7 @@ def test_nothing_is_written_without_apply_nor_evicted_without_evict(lab, monkeyp
         "stops    pod db-1",
     ):
         assert expected in plan.stdout
-    assert "the old 8Gi disk and a snapshot" in plan.stdout
+    assert "the old disk (8Gi) and a snapshot" in plan.stdout
     assert plan.stdout.endswith("To go ahead, run it with --apply --evict.\n")
     assert result.claims["data-db-0"]["reason"] == "pod db-0 uses it, so it needs --evict"
 

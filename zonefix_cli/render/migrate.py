@@ -86,7 +86,8 @@ def _print_claim(plan: Plan, flags: Flags, *, undo: bool) -> None:
         work = "its claim is swapped" if undo else "its disk is detached and copied"
         _line("stops", f"pod {listed(plan.stops)}, while {work}" if plan.stops else "no pod")
     if is_ahead and not undo:
-        _line("left", f"the old {plan.size} disk and a snapshot of it, to pay for until you delete them")
+        size = f" ({plan.size})" if plan.size else ""
+        _line("left", f"the old disk{size} and a snapshot of it, to pay for until you delete them")
     else:
         print_labelled("", sentence(plan.reason), indent=4, width=0)
     print_remedy("", plan.remedy, flags, indent=4, width=0, as_sentences=True)
