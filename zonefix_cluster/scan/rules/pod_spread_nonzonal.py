@@ -50,7 +50,7 @@ def _remedy(group: Group, finding: Finding, survey: Survey) -> tuple[Remedy, boo
     if obstacle := survey.needs_non_zonal(group):
         if finding.edits:
             return Remedy.of(f"don't keep it to real zones, nor use fix mode on it: {obstacle}"), None
-        return Remedy.of(f"don't keep it to real zones, nor label it {labels.ZONAL}=true: {obstacle}"), None
+        return Remedy.of(f"don't label it {labels.ZONAL}=true, nor keep it to real zones: {obstacle}"), None
     if _is_gated(group):
         return Remedy.of(finding.remedy), None
     state, change = survey.state, REAL_ZONES_ONLY
