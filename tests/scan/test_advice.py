@@ -112,6 +112,7 @@ def test_following_any_advice_that_can_be_modelled_adds_no_finding():
     assert faults == []
     assert {rule for rule, count in followed.items() if count >= 3} >= {
         "class-zone-terms",
+        "nodepool-phantom-zone",
         "pod-spread-nonzonal",
         "pod-stuck",
         "pv-disk-mismatch",

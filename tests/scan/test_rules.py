@@ -328,4 +328,16 @@ def test_a_hard_spread_is_a_warning_only_where_something_is_non_zonal():
 def test_a_zone_written_as_a_number_is_corrected_not_removed():
     world = plain_world()
     world.pool("1")
-    assert "write it as eastus2-1" in advice(found(world, "nodepool-phantom-zone")["general"])
+    assert "list that zone as eastus2-1" in advice(found(world, "nodepool-phantom-zone")["general"])
+
+
+def test_split_terms_stay_a_warning_if_a_dump_shows_karpenter_and_not_its_pools():
+    world = plain_world()
+    world.disk("data", split_terms())
+    assert found(world, "pv-zone-terms")["pv-data"].severity == "info"
+    world.aks = {"agentPoolProfiles": [], "nodeProvisioningProfile": {"mode": "Auto"}}
+    assert found(world, "pv-zone-terms")["pv-data"].severity == "warning"
+    world.aks = None
+    world.workload("Deployment", "karpenter", containers=[{"image": "example.test/karpenter/controller:1.10.2"}])
+    assert found(world, "pv-zone-terms")["pv-data"].severity == "warning"
+    assert found(world, "pv-zone-terms", listed=["NodePool"])["pv-data"].severity == "info"

@@ -28,7 +28,7 @@ class Deadlock(NamedTuple):
 
     @property
     def step(self) -> Step:
-        spec = self.update.deployment["spec"]
+        spec = self.update.deployment.get("spec", {})
         limits = {**spec.get("strategy", {}).get("rollingUpdate", {}), "maxUnavailable": 1}
         changed = {**self.update.deployment, "spec": {**spec, "strategy": {"rollingUpdate": limits}}}
         return max_unavailable_step(self.update, 1, (PutObject(DEPLOYMENT, changed),))

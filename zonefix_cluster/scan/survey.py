@@ -30,7 +30,7 @@ from zonefix_cluster.snapshot.pod_volumes import PodVolume, of_volume, volumes_o
 from zonefix_cluster.snapshot.workloads import Group, controller_of, workloads_of
 from zonefix_cluster.volumes.assessment import Assessment, assess
 from zonefix_core.azure_disk import is_disk_volume, is_zrs
-from zonefix_core.documents import Json
+from zonefix_core.documents import Json, dig
 from zonefix_core.engine import is_skipped
 from zonefix_core.offline import judge
 from zonefix_core.policy import Policy
@@ -72,7 +72,12 @@ class Survey:
 
     @cached_property
     def has_karpenter(self) -> bool:
-        return bool(karpenter_of(self.state).pools) or self.cluster.lacks(kinds.NODE_POOL)
+        """Whether it has a NodePool or, if those weren't read, any sign of Karpenter."""
+        karpenter = karpenter_of(self.state)
+        if self.cluster.knows(kinds.NODE_POOL):
+            return bool(karpenter.pools)
+        is_provisioned = dig(self.cluster.aks, "nodeProvisioningProfile", "mode") == "Auto"
+        return self.cluster.lacks(kinds.NODE_POOL) or is_provisioned or not karpenter.release.assumed
 
     @cached_property
     def zones_in_use(self) -> set[str]:

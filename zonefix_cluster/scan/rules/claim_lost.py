@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from zonefix_cluster.findings import Remedy, Step, kubectl
+from zonefix_cluster.findings import Remedy, kubectl
 from zonefix_cluster.scan.rule import Example, Problem, ScanRule
 from zonefix_cluster.scan.samples import ZONE_1, claim, disk
 from zonefix_cluster.scan.survey import Survey
@@ -9,6 +9,12 @@ from zonefix_cluster.snapshot.kinds.claim import Claim, volume_name_of
 from zonefix_cluster.snapshot.kinds.volume import Volume, claim_key_of
 from zonefix_cluster.snapshot.objects import key_of, name_of, namespace_of, phase_of, reference_to
 from zonefix_core.samples import term
+
+_RESUME = "if a zonefix repair was cut short, run the same command again where its journal is, which has the volume"
+_CREATE_IT = (
+    "keep the claim, and create the volume again with the same name and disk, the reclaim policy Retain, and a "
+    "claimRef that has the claim's namespace, name and uid"
+)
 
 
 def find(survey: Survey) -> Iterator[Problem]:
@@ -21,12 +27,8 @@ def find(survey: Survey) -> Iterator[Problem]:
 def _gone(lost: Claim, survey: Survey) -> Problem:
     volume = f"its volume {volume_name_of(lost)}".strip()
     fate = "no longer exists" if survey.cluster.knows(kinds.VOLUME) else "is gone, or is bound to another claim"
-    again = "create the volume again, with the same name and disk, and the claim binds to it. Don't delete the claim"
-    steps = [Step(again)]
-    if not survey.state.geography.other_cloud:
-        resume = "if a zonefix repair or migrate was cut short, run the same command again, from the same folder"
-        steps = [Step(f"{resume}: its journal has the volume. If not, {again}")]
-    return Problem(reference_to(lost), f"it is Lost: {volume} {fate}", Remedy(tuple(steps)))
+    advice = _CREATE_IT if survey.state.geography.other_cloud else f"{_RESUME}. If not, {_CREATE_IT}"
+    return Problem(reference_to(lost), f"it is Lost: {volume} {fate}", Remedy.of(advice))
 
 
 def _taken(lost: Claim, volume: Volume) -> Problem:

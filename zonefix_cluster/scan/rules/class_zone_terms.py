@@ -42,7 +42,7 @@ _SPLIT = storage_class(allowedTopologies=[topology(zone) for zone in ZONES])
 RULE = in_place_of(
     class_zone_terms.RULE,
     find,
-    details="It is only `info` in a cluster with no NodePool.",
+    details="It is only `info` in a cluster without Karpenter.",
     examples=(
         Example("A split class, with Karpenter", (_SPLIT, NODE_POOL), "warning"),
         Example("The same, without Karpenter", (_SPLIT,), "info"),

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
-from zonefix_cluster.findings import Remedy, kubectl
+from zonefix_cluster.findings import Remedy
+from zonefix_cluster.remedies.pools import drop_zone_step
 from zonefix_cluster.scan.rule import Example, Problem, ScanRule
 from zonefix_cluster.scan.samples import ZONE_1, ZONES, node
 from zonefix_cluster.scan.survey import Survey
@@ -15,12 +16,11 @@ def find(survey: Survey) -> Iterator[Problem]:
     region, zones = survey.state.geography.region, survey.state.geography.zones
     if not region:
         return
-    for name, offering in karpenter_of(survey.state).pools.items():
+    for offering in karpenter_of(survey.state).pools.values():
         for zone in offering.unreal_zones:
-            advice = f"write it as {region}-{zone}" if f"{region}-{zone}" in zones else "remove that zone"
             message = f"it lists the zone {quote(zone)}, but the zones that exist here are {listed(zones) or 'none'}"
-            remedy = Remedy.of(advice, kubectl("edit", "nodepool", name))
-            yield Problem(reference_to(offering.node_pool), message, remedy, variant=zone)
+            remedy = Remedy((drop_zone_step(offering.node_pool, zone, survey.state),))
+            yield Problem(reference_to(offering.node_pool), message, remedy)
 
 
 RULE = ScanRule(

@@ -31,7 +31,7 @@ def find(survey: Survey) -> Iterator[Problem]:
 RULE = in_place_of(
     pv_zone_terms.RULE,
     find,
-    details="It is only `info` in a cluster with no NodePool, since kube-scheduler reads every term.",
+    details="It is only `info` in a cluster without Karpenter, since kube-scheduler reads every term.",
     examples=(
         Example("A split volume, with Karpenter", (*disk(split_terms(), "Premium_ZRS"), NODE_POOL), "warning"),
         Example("The same, without Karpenter", disk(split_terms(), "Premium_ZRS"), "info"),
