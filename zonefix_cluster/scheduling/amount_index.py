@@ -41,6 +41,9 @@ class AmountIndex(NamedTuple):
 
     def changed(self, amounts: Mapping[int, int | None]) -> "AmountIndex":
         """With new amounts for the nodes at some positions. None is no limit."""
+        if len(amounts) == 1 and None not in amounts.values():
+            ((position, amount),) = amounts.items()
+            return self._with_one(position, max(amount or 0, 0))
         by_amount: dict[int | None, int] = {}
         for position, amount in amounts.items():
             by_amount[amount] = by_amount.get(amount, 0) | 1 << position
@@ -54,3 +57,10 @@ class AmountIndex(NamedTuple):
                     if amount >> place & 1:
                         digits[place] |= nodes
         return AmountIndex(tuple(digits), self.unlimited - changed | NodeSet(by_amount.get(None, 0)))
+
+    def _with_one(self, position: int, amount: int) -> "AmountIndex":
+        """The usual change, when one pod is bound."""
+        node, others = 1 << position, ~(1 << position)
+        padded = self.digits + (0,) * (amount.bit_length() - len(self.digits))
+        digits = [nodes | node if amount >> place & 1 else nodes & others for place, nodes in enumerate(padded)]
+        return AmountIndex(tuple(digits), self.unlimited - NodeSet(node))

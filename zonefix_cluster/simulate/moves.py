@@ -28,7 +28,7 @@ class Move:
     stuck: Stuck | None = None
     doubt: Doubt | None = None
     needs_new_node: bool = False
-    fit: Fit | None = None  # Only if it is stuck: where it fits once all the others have moved.
+    fit: Fit | None = None  # Only if it is stuck: the last that was tried.
 
     @property
     def is_surely_stuck(self) -> bool:

@@ -5,16 +5,21 @@ from typing import NamedTuple
 
 from zonefix_cluster.scheduling.autoscalers import new_node_for
 from zonefix_cluster.scheduling.autoscalers.interface import Likelihood
+from zonefix_cluster.scheduling.filters.pod_affinity import AntiAffinity, PodAffinity
+from zonefix_cluster.scheduling.filters.spread import Spread
 from zonefix_cluster.scheduling.fit import Fit
 from zonefix_cluster.scheduling.node_info import NodeInfo
-from zonefix_cluster.scheduling.node_set import NodeSet
+from zonefix_cluster.scheduling.node_set import NO_NODES, NodeSet
 from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.simulate.moves import Batch, Move
+from zonefix_cluster.snapshot.objects import key_of
+from zonefix_core.selectors import HOSTNAME_KEY
 
 
 class Placed(NamedTuple):
     node: NodeInfo
     fit: Fit  # At its turn. Only its statuses still hold.
+    closed: NodeSet = NO_NODES  # By siblings that were placed since that fit was made.
 
 
 class Placement:
@@ -42,22 +47,40 @@ class Placement:
         return sum(move in self.placed for move in batch.moves)
 
     def _place_all(self, batch: Batch) -> bool:
-        return all(move in self.placed or self._place(move) for move in batch.moves)
+        waiting = [move for move in reversed(batch.moves) if move not in self.placed]
+        while waiting:
+            replica = waiting[-1].replica
+            fit, nodes = Fit(replica.pod, self.state, replica.volumes), self.state.nodes
+            # A zonal node is known to survive an outage, so even one that is still to come beats a non-zonal one.
+            preferred = nodes.all - nodes.non_zonal if self.state.failed_zones else nodes.all
+            node = self._node_among(preferred, fit) or self._node_among(nodes.all - preferred, fit)
+            if node is None:
+                return False
+            self._bind(waiting.pop(), Placed(node, fit))
+            if waiting and _holds_for_siblings(fit):
+                self._deal_out(waiting, fit, fit.nodes & preferred & nodes.existing, NodeSet.of(node.position))
+        return True
 
-    def _place(self, move: Move) -> bool:
-        fit = Fit(move.replica.pod, self.state, move.replica.volumes)
-        nodes = self.state.nodes
-        # A zonal node is known to have survived an outage, so one that is still to come is better than a non-zonal one.
-        preferred = nodes.all - nodes.non_zonal if self.state.failed_zones else nodes.all
-        if node := self._node_among(preferred, fit) or self._node_among(nodes.all - preferred, fit):
-            self.state.bind(fit.pod, node)
-            self.placed[move] = Placed(node, fit)
-        return node is not None
+    def _deal_out(self, waiting: list[Move], fit: Fit, nodes: NodeSet, taken: NodeSet) -> None:
+        """One replica to each of the nodes that no sibling has taken, which saves fitting each again."""
+        keeps_apart = bool(fit.constraints(AntiAffinity))
+        while waiting and (node := self._best(nodes - taken, fit)):
+            self._bind(waiting.pop(), Placed(node, fit, taken if keeps_apart else NO_NODES))
+            taken |= NodeSet.of(node.position)
+
+    def _bind(self, move: Move, placed: Placed) -> None:
+        self.state.bind(move.replica.pod, placed.node)
+        self.placed[move] = placed
+
+    def _best(self, nodes: NodeSet, fit: Fit) -> NodeInfo | None:
+        if not nodes:
+            return None
+        return self.state.nodes.first(self.state.capacity.ranked_first(nodes, _main_resource(fit), fullest=self._packs))
 
     def _node_among(self, among: NodeSet, fit: Fit) -> NodeInfo | None:
         nodes = self.state.nodes
-        if there := fit.nodes & among:
-            return nodes.first(self.state.capacity.ranked_first(there, _main_resource(fit), fullest=self._packs))
+        if node := self._best(fit.nodes & among, fit):
+            return node
         if not fit.allowed & among:
             return None
         for scale_up in fit.scale_ups:
@@ -66,6 +89,17 @@ class Placement:
                 template = min(nodes.each(templates), key=lambda each: len(of_pool & nodes.by_zone[each.zone]))
                 return self.state.add_node(new_node_for(fit, template))
         return None
+
+
+def _holds_for_siblings(fit: Fit) -> bool:
+    """Whether placing the pod changes nothing for its siblings on any other node."""
+    for _, reason in fit.statuses:
+        if isinstance(reason, Spread | PodAffinity):
+            return False
+        if isinstance(reason, AntiAffinity) and reason.topology_key != HOSTNAME_KEY:
+            return False
+    users = fit.state.cluster.pods_by_claim
+    return all(len(users.get(key_of(each.claim), ())) < 2 for each in fit.info.volumes.found if each.claim)
 
 
 def _hardest_first(batch: Batch) -> tuple[int, int, int, int]:

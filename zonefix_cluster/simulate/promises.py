@@ -30,6 +30,8 @@ class Promises:
         links = [*self._peers.repelling(batch), *self._peers.spreading(batch)]
         own_keys = {each.key for each in links if batch in each.batches} if len(batch.moves) > 1 else set()
         rivals, reliable = self._rivals(batch, links), self._without_leaders(batch)
+        if not (own_keys or self._doubt(batch, placed[-1], placed[:-1], own_keys, rivals, reliable)):
+            return  # They all ask for the same nodes, so if the last is sure of one, all are.
         doubt: Doubt | None = None
         for earlier, move in enumerate(placed):
             # Where siblings constrain each other, none is surer than those before it.
@@ -41,7 +43,7 @@ class Promises:
     def _doubt(
         self, batch: Batch, move: Move, earlier: list[Move], own_keys: set[str], rivals: Counter[str], reliable: NodeSet
     ) -> Doubt | None:
-        node, fit = self._placement.placed[move]
+        node, fit, taken = self._placement.placed[move]
         needs_no_room = batch.contenders - 1 - len(earlier)  # Its siblings that come later.
         if rivals:
             # Each rival, and each sibling before it, may close any one of the domains that it had at first.
@@ -51,7 +53,7 @@ class Promises:
                 return OrderAmongPeers()
         else:
             closed = rivals
-            nodes = fit.ignoring(*ROOM) & batch.reach & reliable
+            nodes = (fit.ignoring(*ROOM) & batch.reach & reliable) - taken
             if own_keys:
                 needs_no_room += sum(each.node.position not in nodes for each in earlier if each.node)
         if not nodes and not batch.reach <= reliable:

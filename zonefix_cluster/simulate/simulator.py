@@ -65,7 +65,8 @@ class Simulation:
                 move.needs_new_node = placed.node.position not in self.start.nodes.existing
         if unplaced := batch.unplaced:
             replica = unplaced[0].replica
-            fit = Fit(replica.pod, self.end, replica.volumes)
+            was_tried = batch.first.allowed or batch.has_helpers
+            fit = Fit(replica.pod, self.end, replica.volumes) if was_tried else batch.first
             stuck, doubt = why_unplaced(fit), unknowns.about_unplaced(fit)
             for move in unplaced:
                 move.fit, move.stuck, move.doubt = fit, stuck, doubt
