@@ -281,3 +281,20 @@ def test_the_disks_that_tie_replicas_down():
     found = fates(healthy())
     assert found["search"].ties == []
     assert found["kafka"].ties[1] == Tie("kafka-1", "data-kafka-1", "pv-data-kafka-1", Z2, "Premium_LRS")
+
+
+@pytest.mark.parametrize(
+    ("policy", "replicas", "expected"),
+    [
+        ("OrderedReady", [("apps-1", [term(Z1)]), ("apps-1", MERGED)], ("down", 0)),
+        ("OrderedReady", [("apps-1", MERGED), ("apps-1", [term(Z1)])], ("degraded", 1)),
+        ("OrderedReady", [(None, [term("westus2-1")]), ("apps-1", MERGED), ("apps-2", MERGED)], ("degraded", 1)),
+        ("OrderedReady", [("apps-1", MERGED)] * 10 + [("apps-1", [term(Z1)])], ("degraded", 10)),
+        ("Parallel", [("apps-1", [term(Z1)]), ("apps-1", MERGED)], ("degraded", 1)),
+    ],
+)
+def test_an_ordered_stateful_set_waits_for_its_earlier_replicas(policy, replicas, expected):
+    world = World()
+    world.stateful_set("app", replicas)["spec"]["podManagementPolicy"] = policy
+    assert outcome(world) == expected
+    assert fate(world).remedy.steps

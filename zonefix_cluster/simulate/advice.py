@@ -67,6 +67,10 @@ def _for_never_placed(pod: Pod, stuck: reasons.Stuck | None, state: State) -> St
             return edit_step(pod, state, "remove nodeName from the template", _drop_node_name)
         case reasons.NeverEvicted():
             return edit_step(pod, state, "limit how long it stays on an unreachable node", _limit_toleration)
+        case reasons.WaitsForEarlier():
+            return Step(
+                f"see that pod {stuck.pod} is Ready, or recreate its StatefulSet with podManagementPolicy: Parallel"
+            )
         case reasons.ClaimUnusable():
             return Step(f"give it a claim that it can use, since {stuck.problem}")
     return Step("run it from a Deployment or a StatefulSet, which makes a new pod when one is lost")

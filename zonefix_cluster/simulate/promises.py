@@ -68,11 +68,10 @@ class Promises:
         """How many replicas of other batches could come first and close one of its domains, by topology key."""
         rivals: Counter[str] = Counter()
         for key, other in {(key, other) for key, others in links for other in others if other is not batch}:
-            if other.replica.priority >= batch.replica.priority and self._domains_of(other, key) & self._domains_of(
-                batch, key
-            ):
+            could_come_first = other.replica.priority >= batch.replica.priority
+            if could_come_first and self._domains_of(other, key) & self._domains_of(batch, key):
                 rivals[key] += other.contenders
-        return +rivals
+        return +rivals  # Less the keys that count none.
 
     def _domains_of(self, batch: Batch, key: str) -> NodeSet:
         nodes = self._start.nodes
@@ -117,7 +116,7 @@ class Promises:
         return all(self._crowd.shortfall(part, part, batch.demand, batch.replica.priority) == 0 for part in parts)
 
     def _node_would_come(self, fit: Fit) -> bool:
-        """Whether an autoscaler would add a node for it, even after all the nodes that this placement added."""
+        """Whether an autoscaler would add a node for it, if the others took all the room that there is."""
         if not fit.allowed & self._start.nodes.templates:
             return False
         sure = (each for each in fit.scale_ups if each.likelihood is Likelihood.WILL)

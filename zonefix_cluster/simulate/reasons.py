@@ -33,6 +33,14 @@ class NeverEvicted(Stuck):
 
 
 @dataclass(frozen=True)
+class WaitsForEarlier(Stuck):
+    pod: str
+
+    def __str__(self) -> str:
+        return f"its StatefulSet is OrderedReady, and waits for {self.pod}"
+
+
+@dataclass(frozen=True)
 class ClaimUnusable(Stuck):
     problem: ClaimProblem
 

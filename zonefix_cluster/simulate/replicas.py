@@ -82,7 +82,7 @@ class Census:
         for reference, workload in workloads_of(state.cluster).items():
             members = []
             for group in workload.groups:
-                if pods := [pod for pod in group.pods if not is_one_per_node(pod)]:
+                if pods := sorted((pod for pod in group.pods if not is_one_per_node(pod)), key=in_ordinal_order):
                     pairs = zip(pods, quorums.join(reference, group, pods), strict=True)
                     members += [_replica(state, pod, reference, group, quorum) for pod, quorum in pairs]
             if members:
@@ -110,6 +110,11 @@ class Census:
     @cached_property
     def lowest_priority(self) -> int:
         return min((each.priority for each in self.replicas), default=0)
+
+
+def in_ordinal_order(pod: Pod) -> tuple[int, str]:
+    """A key that puts db-2 before db-10."""
+    return len(name_of(pod)), name_of(pod)
 
 
 def _replica(state: State, pod: Pod, workload: Reference, group: Group, quorum: Quorum) -> Replica:

@@ -12,6 +12,7 @@ from zonefix_cluster.simulate import doubts, unknowns
 from zonefix_cluster.simulate.crowding import Crowd
 from zonefix_cluster.simulate.moves import Batch, Move, batches_of
 from zonefix_cluster.simulate.obstacles import why_never_placed, why_unplaced
+from zonefix_cluster.simulate.ordinals import hold_back_later_ordinals
 from zonefix_cluster.simulate.peers import Peers
 from zonefix_cluster.simulate.placement import Placement
 from zonefix_cluster.simulate.preemption import Preemption
@@ -49,6 +50,7 @@ class Simulation:
         self._doubt_placed(placement)
         for batch in self.batches:
             unknowns.doubt_placed(batch, placement)
+        hold_back_later_ordinals(census, self.moves)
 
     def _run(self, placement: Placement) -> dict[int, State]:
         """Place every batch. Gives the state before those of each priority."""
@@ -107,8 +109,9 @@ class Simulation:
             for batch in batches:
                 self._preempt(batch, preemption, crowd)
         # A victim may free more room than its preemptor takes.
-        for move in self.moves.values() if (freed := preemption.nodes) else ():
-            if move.is_surely_stuck and move.fit and move.fit.ignoring(*ROOM) & freed:
+        freed = preemption.nodes
+        for move in self.moves.values():
+            if freed and move.is_surely_stuck and move.fit and move.fit.ignoring(*ROOM) & freed:
                 move.doubt = doubts.MayFollowPreemption()
 
     def _crowd(self) -> Crowd:

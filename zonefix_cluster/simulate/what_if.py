@@ -14,7 +14,7 @@ from zonefix_cluster.simulate.budgets import Blocked, Budgets, Guard
 from zonefix_cluster.simulate.drains import Drain, NewNodes, drain
 from zonefix_cluster.simulate.fates import Aftermath, Fate, worst_first
 from zonefix_cluster.simulate.quorums import Quorum
-from zonefix_cluster.simulate.replicas import Census, Replica
+from zonefix_cluster.simulate.replicas import Census, Replica, in_ordinal_order
 from zonefix_cluster.snapshot.aks import PoolRecord
 from zonefix_cluster.snapshot.objects import key_of
 
@@ -105,7 +105,10 @@ def _upgrade(census: Census, state: State, pools: Sequence[Pool]) -> Iterator[Dr
 
 
 def _replicas_on(node: NodeInfo, census: Census, state: State) -> list[Replica]:
-    return sorted(filter(None, map(census.of, state.pods_on(node))), key=lambda each: each.group.reference)
+    return sorted(
+        filter(None, map(census.of, state.pods_on(node))),
+        key=lambda each: (each.group.reference, in_ordinal_order(each.pod)),
+    )
 
 
 def _kept_by_rollouts(census: Census, changed: Changed) -> dict[Quorum, int]:

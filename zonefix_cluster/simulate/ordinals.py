@@ -1,0 +1,34 @@
+"""An OrderedReady StatefulSet makes a pod again only once all those before it are Ready."""
+
+from collections.abc import Mapping
+
+from zonefix_cluster.simulate.doubts import Doubt
+from zonefix_cluster.simulate.moves import Move
+from zonefix_cluster.simulate.reasons import WaitsForEarlier
+from zonefix_cluster.simulate.replicas import Census, Replica, in_ordinal_order
+from zonefix_cluster.snapshot.objects import name_of
+from zonefix_cluster.snapshot.workloads import Group
+
+
+def hold_back_later_ordinals(census: Census, moves: Mapping[Replica, Move]) -> None:
+    groups = {each.group.reference: each.group for each in moves if _is_ordered(each.group)}
+    for group in groups.values():
+        blocker: Replica | None = None
+        doubt: Doubt | None = None
+        for replica in sorted(filter(None, map(census.of, group.pods)), key=lambda each: in_ordinal_order(each.pod)):
+            move = moves.get(replica)
+            if move and blocker and not move.is_surely_stuck:
+                move.node, move.fit, move.doubt = None, None, None
+                move.stuck = WaitsForEarlier(name_of(blocker.pod))
+            elif move and not move.is_surely_stuck:
+                move.doubt = doubt = move.doubt or doubt
+            is_ready = not (move.is_surely_stuck or replica.is_unready) if move else replica.runs
+            if not (is_ready or blocker):
+                blocker = replica
+
+
+def _is_ordered(group: Group) -> bool:
+    """A stored StatefulSet always names its policy."""
+    return (
+        group.controller is not None and group.controller.get("spec", {}).get("podManagementPolicy") == "OrderedReady"
+    )
