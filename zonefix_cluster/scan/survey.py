@@ -143,10 +143,15 @@ class Survey:
             self._needs_non_zonal[group.reference] = against_real_zones(group, self.state)
         return self._needs_non_zonal[group.reference]
 
-    def zones_of(self, pods: list[Pod]) -> list[str]:
-        """The zone of each that has a node. A node that the input lacks counts as non-zonal."""
-        nodes = (self.state.nodes.named(name) for pod in pods if (name := node_name_of(pod)))
-        return [node.zone if node else NON_ZONAL for node in nodes]
+    def only_zone_of(self, pods: list[Pod]) -> str:
+        """The real zone that all the scheduled ones are in. Empty if there is no such zone."""
+        zone = ""
+        for name in filter(None, map(node_name_of, pods)):
+            node = self.state.nodes.named(name)
+            if node is None or node.zone == NON_ZONAL or zone not in ("", node.zone):
+                return ""
+            zone = node.zone
+        return zone
 
     def zonal_disks(self, pods: list[Pod]) -> list[PodVolume]:
         """The volumes of these pods whose Azure disk lasts, and is in one zone."""
@@ -182,7 +187,7 @@ class Survey:
 
     def _is_aks_own(self, group: Group) -> bool:
         name = group.reference.namespace
-        if name == "kube-system" or is_managed_by_aks(group.controller or group.sample):
+        if name == "kube-system" or is_managed_by_aks(group.controller or group.pods[0]):
             return True
         namespace = self.cluster.get(kinds.NAMESPACE, name)
         return namespace is not None and is_managed_by_aks(namespace)

@@ -23,7 +23,7 @@ def find(survey: Survey) -> Iterator[Problem]:
     pools = [pool for pool in cluster_autoscaler_of(survey.state).pools.values() if pool.is_system and pool.nodes]
     pools_zone = _only_zone([zone_of(labels_of(each)) for pool in pools for each in pool.nodes])
     dns = next(filter(_is_dns, workloads_of(survey.cluster).values()), None)
-    dns_zone = _only_zone(survey.zones_of(dns.pods)) if dns else ""
+    dns_zone = survey.only_zone_of(dns.pods) if dns else ""
     if pools_zone:
         yield _of_pools(pools, pools_zone, dns_zone == pools_zone, survey)
     elif dns and dns_zone:

@@ -6,7 +6,7 @@ from zonefix_cluster.remedies.volumes import PRINTS_THE_PLAN, migrate_step, zrs_
 from zonefix_cluster.scan.rule import Example, Problem, ScanRule
 from zonefix_cluster.scan.samples import NON_ZONAL_NODE, ZONE_1, deployment, stateful_set
 from zonefix_cluster.scan.survey import NOT_REPLICATED, Survey
-from zonefix_cluster.snapshot.geography import NON_ZONAL
+from zonefix_cluster.snapshot.kinds.pod import node_name_of
 from zonefix_cluster.snapshot.pod_volumes import PodVolume
 from zonefix_cluster.snapshot.workloads import Group
 from zonefix_core.samples import term
@@ -21,14 +21,14 @@ def find(survey: Survey) -> Iterator[Problem]:
     for group in survey.groups:
         if len(group.pods) < 2 or group.reference.kind in NOT_REPLICATED:
             continue
-        zones = survey.zones_of(group.pods)
-        if len(zones) > 1 and len(set(zones)) == 1 and NON_ZONAL not in zones:
-            message = f"all {len(zones):,} of its scheduled replicas are in {zones[0]}"
+        zone = survey.only_zone_of(group.pods)
+        if zone and (count := sum(bool(node_name_of(pod)) for pod in group.pods)) > 1:
+            message = f"all {count:,} of its scheduled replicas are in {zone}"
             if disks := survey.zonal_disks(group.pods):
-                yield Problem(group.reference, message, _with_disks(group, disks, zones[0], survey))
+                yield Problem(group.reference, message, _with_disks(group, disks, zone, survey))
             else:
                 remedy = _ELSEWHERE if survey.state.geography.other_cloud else _ON_AKS
-                yield Problem(group.reference, message, remedy, variant=(len(zones), zones[0]))
+                yield Problem(group.reference, message, remedy, variant=(count, zone))
 
 
 def _with_disks(group: Group, disks: list[PodVolume], zone: str, survey: Survey) -> Remedy:
