@@ -78,6 +78,11 @@ def test_no_order_breaks_a_promise(first):
     assert [each for seed in range(first, first + WORLDS) for each in broken_promises(seed)] == []
 
 
+@pytest.mark.parametrize("seed", [242, 244, 365, 596, 1224])
+def test_nor_in_the_rare_worlds_where_peers_decide(seed):
+    assert list(broken_promises(seed)) == []
+
+
 def test_most_workloads_get_an_answer():
     states = (state_for(random_world(random.Random(seed))) for seed in range(2 * WORLDS))
     outcomes = Counter(fate.outcome for state in states for fate in drill(state, Z1).fates if fate.moves)

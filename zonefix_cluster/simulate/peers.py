@@ -46,11 +46,12 @@ class Peers:
             yield self._link(term["topologyKey"], self._index.occupancy([term_selector(term, pod)]))
 
     def could_open_a_place(self, batch: Batch) -> bool:
-        """Whether a peer that was placed could, on another node, have let in a replica that wasn't."""
+        """Whether a peer could, with another place, have let in a replica that wasn't."""
         nodes, first = batch.first.state.nodes, batch.first
         for key, others in self.leading(batch):
             own = first.ignoring(PodAffinity) & batch.reach
-            if any(other.placed and own & nodes.domains(key).widened(other.reach) for other in others):
+            leaders = (other for other in others if other.placed or (other is not batch and other.first.allowed))
+            if any(own & nodes.domains(key).widened(other.reach) for other in leaders):
                 return True
         for spread, _ in first.constraints(Spread):
             others = self._link(spread.key, self._index.occupancy([spread.selector])).batches

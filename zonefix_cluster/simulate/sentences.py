@@ -28,7 +28,7 @@ def _what_happens(fate: Fate) -> Iterator[str]:
     else:
         yield from _stuck(fate.stuck)
         if fate.aftermath.is_upgrade and fate.stuck and not isinstance(fate.stuck[0].stuck, BarePod):
-            yield "that lasts until its node is back"
+            yield "that lasts at least until its node is back"
         yield from map(str, fate.doubts[:1])
 
 
