@@ -70,7 +70,7 @@ class World:
         self.add(samples.storage_class("Premium_LRS", metadata={"name": "premium-lrs"}))
         system = {"namespace": "kube-system", "tolerations": [{"key": "CriticalAddonsOnly", "operator": "Exists"}]}
         self.deployment(
-            "coredns", ["system-1"] * 2, topologySpreadConstraints=spread("coredns", "ScheduleAnyway"), **system
+            "coredns", ["system-1", "system-2"], topologySpreadConstraints=spread("coredns", "ScheduleAnyway"), **system
         )
         self.deployment("konnectivity-agent", ["system-2"] * 2, **system)
 
