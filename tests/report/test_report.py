@@ -6,9 +6,10 @@ from datetime import datetime
 
 import pytest
 
-from tests.cluster.world import Z1, Z2, World
+from tests.cluster.world import Z1, Z2, World, apart
 from tests.in_process import zonefix
 from tests.report import clusters
+from tools.aks import ZONES
 from tools.prepare import ROOT
 from zonefix_core.samples import term
 
@@ -56,6 +57,15 @@ def test_a_workload_that_is_down_already_is_not_blamed_on_a_zone(verdict):
     world = clusters.healthy()
     world.deployment("waiting", [None], nodeSelector={"no": "node"})
     assert verdict(world) == ("down", "Not all of it is serving even now.", 1)
+
+
+def test_a_yes_admits_to_lost_replicas_and_stuck_pods(report):
+    world = clusters.healthy()
+    world.stateful_set("logs", [(node, [term(zone)]) for node, zone in zip(clusters.APPS, ZONES, strict=True)])
+    world.deployment("api", [*clusters.APPS, None], affinity=apart("api"))
+    found = json.loads(report(world, "-o", "json").stdout)["verdict"]
+    assert found["answer"] == "Yes, but with fewer replicas."
+    assert "1 pod is stuck now" in found["detail"]
 
 
 def test_a_single_replica_is_interrupted(verdict):

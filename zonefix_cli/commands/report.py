@@ -16,7 +16,7 @@ from zonefix_cli.render.report.markdown import markdown_of
 from zonefix_cli.render.report.page import Page
 from zonefix_cli.render.terminal import note, print_json
 from zonefix_cli.sources.files.text import display_name
-from zonefix_cli.sources.inputs import Inputs
+from zonefix_cli.sources.inputs import Inputs, _no_cycle_collection
 from zonefix_cli.sources.loaded import Loaded
 from zonefix_cluster.report.result import Report, report_of
 from zonefix_cluster.scan import scan
@@ -66,14 +66,14 @@ def run(
     loaded = inputs.load()
     loaded.require(kinds.NODE, kinds.POD)
     name = _name(cluster_name, inputs, loaded, is_sent=send)
-    state = state_of(loaded.cluster)
-    scanned = scan(state, policy)
-    findings, ignored = sort_findings(scanned, loaded.cluster, acceptance)
-    report = report_of(state, findings, is_complete=not loaded.incomplete)
     file_names = [Path(display_name(each)).name or each for each in files or ()]
-    _print(
-        Page(name, datetime.now(UTC), file_names, report, scanned.overview, loaded, len(ignored), inputs.flags), output
-    )
+    with _no_cycle_collection():  # Nearly all that a report makes is kept to the end.
+        state = state_of(loaded.cluster)
+        scanned = scan(state, policy)
+        findings, ignored = sort_findings(scanned, loaded.cluster, acceptance)
+        report = report_of(state, findings, is_complete=not loaded.incomplete)
+        page = Page(name, datetime.now(UTC), file_names, report, scanned.overview, loaded, len(ignored), inputs.flags)
+        _print(page, output)
     status = loaded.finish(_exit_status(report))
     if send:
         sending.send_report(name, _counts_by_zone(report), Counter(each.rule for each in findings))

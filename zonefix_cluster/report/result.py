@@ -9,7 +9,7 @@ from zonefix_cluster.report.checklist import EGRESS, Result, checklist
 from zonefix_cluster.report.checklist.item import Facts, Status
 from zonefix_cluster.report.fixes import Fix, fixes_of
 from zonefix_cluster.report.footprints import footprints_of
-from zonefix_cluster.report.verdicts import Verdict, ZoneVerdict, overall_verdict, zone_verdict
+from zonefix_cluster.report.verdicts import Verdict, ZoneVerdict, overall_verdict, with_stuck_pods, zone_verdict
 from zonefix_cluster.report.zone_map import Row, rows_of
 from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.simulate.drill import Drill, drill_all
@@ -43,15 +43,16 @@ def report_of(state: State, findings: Sequence[Finding], *, is_complete: bool) -
     podless = _podless(state.cluster)
     doubt = _doubt(results, podless, is_complete=is_complete)
     zones = [zone_verdict(each, doubt) for each in drills]
+    pods = explain_all(state)
     return Report(
-        verdict=overall_verdict(zones, rows, doubt),
+        verdict=with_stuck_pods(overall_verdict(zones, rows, doubt), len(pods)),
         zones=zones,
         drills=drills,
         rows=rows,
         podless=podless,
         findings=findings,
         fixes=fixes_of(findings, rows),
-        pods=explain_all(state),
+        pods=pods,
         checklist=results,
     )
 

@@ -74,8 +74,17 @@ def overall_verdict(zones: Sequence[ZoneVerdict], rows: Sequence[Row], doubt: st
         return Verdict(Service.UNKNOWN, f"It isn't known, since {doubt}.", detail)
     detail = "Every workload would keep enough replicas running, whichever zone failed."
     if weakened := sum(bool(row.troubles) for row in rows):
-        detail += f" But {weakened:,} of them may have fewer until the zone is back."
+        detail += f" But {weakened:,} of them may have fewer until the zone is back, which may not carry the load."
+        return Verdict(Service.SURVIVES, "Yes, but with fewer replicas.", detail)
     return Verdict(Service.SURVIVES, "Yes, as far as the input shows.", detail)
+
+
+def with_stuck_pods(verdict: Verdict, stuck: int) -> Verdict:
+    """Or a reader who stops at a yes would take all to be well."""
+    if not stuck:
+        return verdict
+    pods = "1 pod is" if stuck == 1 else f"{stuck:,} pods are"
+    return verdict._replace(detail=f"{verdict.detail} {pods} stuck now, with no outage.")
 
 
 def _news(drill: Drill, counts: Counter[Service]) -> list[tuple[int, str]]:
@@ -102,7 +111,7 @@ def _worst_cases(rows: Sequence[Row], counts: Counter[Service]) -> str:
     parts = listed(f"{counts[service]:,} {future}" for service, future in futures.items() if counts[service])
     sentence = f"Of {_workloads(len(rows))}, each judged by its worst zone, {parts}."
     if stopped := sum(not row.footprint.running for row in rows):
-        sentence += f" Even now, {stopped:,} {'has' if stopped == 1 else 'have'} no replica running."
+        sentence += f" Already, {stopped:,} {'has' if stopped == 1 else 'have'} no replica running."
     return sentence
 
 

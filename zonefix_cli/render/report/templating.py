@@ -41,9 +41,14 @@ def environment(page: Page, *, autoescape: bool, finalize: Callable[[object], ob
         listed=listed,
         number="{:,}".format,
         particulars=_particulars,
-        sentence=sentence,
+        sentence=_sentence,
     )
     return templates
+
+
+def _sentence(text: str) -> str:
+    """A text that opens with a name or an id, such as no-such-zone, keeps its spelling."""
+    return sentence(text) if text.partition(" ")[0].replace("'", "").isalpha() else text
 
 
 def _fate_label(fate: Fate) -> str:
