@@ -84,7 +84,7 @@ def with_stuck_pods(verdict: Verdict, stuck: int) -> Verdict:
     if not stuck:
         return verdict
     pods = "1 pod is" if stuck == 1 else f"{stuck:,} pods are"
-    return verdict._replace(detail=f"{verdict.detail} {pods} stuck now, with no outage.")
+    return verdict._replace(detail=f"{verdict.detail} {pods} stuck now.")
 
 
 def _news(drill: Drill, counts: Counter[Service]) -> list[tuple[int, str]]:
