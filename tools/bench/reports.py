@@ -1,17 +1,15 @@
 """`report` on a large dump, in each format, against `json.load` on the same file."""
 
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from tools.bench import big_cluster
-from tools.bench.dumps import MOST_GROWTH, measure
+from tools.bench.dumps import LOAD, MOST_GROWTH, measure
 from tools.bench.measure import Figure, ratio
 from tools.local_webhook import ZONEFIX
 
 MOST_TIME = 5.0
-_LOAD = [sys.executable, "-c", "import json, sys; json.load(open(sys.argv[1]))"]
 
 
 def figures() -> Iterator[Figure]:
@@ -19,7 +17,7 @@ def figures() -> Iterator[Figure]:
         whole, tenth = Path(folder, "whole.json"), Path(folder, "tenth.json")
         big_cluster.write(whole)
         big_cluster.write(tenth, 0.1)
-        base = measure([*_LOAD, str(whole)])
+        base = measure([*LOAD, str(whole)])
         size = f"{whole.stat().st_size / 2**20:,.0f} MiB"
         for output in ("html", "markdown", "json"):
             large, small = (measure([*ZONEFIX, "report", "-o", output, "--from", str(path)]) for path in (whole, tenth))
