@@ -46,8 +46,8 @@ class Cost(IntEnum):
     REPAIR = 11
     RAISE_LIMIT = 12
     WIDEN_NODE_POOL = 13
-    TOLERATE = 14
-    SCALE_POOL = 15
+    SCALE_POOL = 14
+    TOLERATE = 15  # It restarts every replica, and lets each onto nodes that someone set apart.
     FREE_DISK = 16
     WIDEN_CLASS = 17
     ADD_POOL = 26

@@ -15,6 +15,7 @@ from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.agent_pools import AgentPool, agent_pool
 from zonefix_cluster.snapshot.geography import NON_ZONAL
+from zonefix_core.documents import dig
 
 _MOST_POOLS_TO_COPY = 12
 
@@ -52,7 +53,8 @@ def _offers(state: State) -> Iterator[Offer]:
     described = [pool for pool in cluster_autoscaler_of(state).pools.values() if pool.is_described]
     for pool in described:
         landing = sorted(pools.zones_of_next_node(pool, state) - state.failed_zones)
-        if landing and not pool.scales:
+        is_stopped = dig(pool.record, "powerState", "code") == "Stopped"
+        if landing and not pool.scales and not is_stopped:
             yield Offer(Cost.SCALE_POOL, landing[0], None, partial(_scaled, state, pool, landing))
     for pool in _pools_to_copy(state, described):
         for zone in zones:

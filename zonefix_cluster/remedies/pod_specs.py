@@ -9,9 +9,10 @@ from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.kinds.controller import Controller, template_of
 from zonefix_cluster.snapshot.kinds.pod import Pod, PodSpec
+from zonefix_cluster.snapshot.managers import managed_by
 from zonefix_cluster.snapshot.objects import Reference, name_of, namespace_of
 from zonefix_cluster.snapshot.workloads import controller_of, find_controller, top_owner
-from zonefix_core.documents import Json
+from zonefix_core.documents import Json, dig
 
 SpecEdit = Callable[[PodSpec], None]  # It changes the spec that it is given.
 
@@ -39,6 +40,8 @@ def edit_step(pod: Pod, state: State, change: str, edit: SpecEdit | None = None)
     if edit and changes and controller and (patched := _patched(controller, owner, edit)):
         commands, changes = [patched[0]], (*changes, patched[1])
     advice = f"in {owner.kind} {owner.name}, {change}"
+    if controller and (manager := managed_by(controller)):
+        advice += f"; change its manifest too, or {manager} will undo that"
     if owner.kind not in ("CronJob", "ReplicaSet", "ReplicationController"):
         advice += "; that restarts its pods"
     if owner.kind in _KEEPS_OLD_PODS and _is_waiting(pod, state):
@@ -82,6 +85,9 @@ def _patched(controller: Controller, owner: Reference, edit: SpecEdit) -> tuple[
     patch: Json = {"spec": {"template": {"spec": difference}}}
     if owner.kind == "CronJob":
         patch = {"spec": {"jobTemplate": patch}}
+    if dig(controller, "spec", "updateStrategy") == {"type": "RollingUpdate"} and owner.kind == "StatefulSet":
+        # With no partition, as charts write it, a deleted replica gets the old template unless it is the last.
+        patch["spec"]["updateStrategy"] = {"rollingUpdate": {"partition": 0}}
     changed = copy.deepcopy(controller)
     edit(template_of(changed).setdefault("spec", {}))
     command = kubectl("patch", as_argument(owner), "--type=merge", "-p", compact(patch), namespace=owner.namespace)

@@ -21,6 +21,13 @@ from zonefix_cluster.snapshot.objects import labels_of, name_of, taint_text
 from zonefix_core.zones import ZONE_KEYS
 
 _CLUSTER_KEY = "kubernetes.azure.com/cluster"
+_OS_SKU_KEY = "kubernetes.azure.com/os-sku"
+_FIPS_KEY = "kubernetes.azure.com/fips_enabled"
+# Of those below, the ones that follow from the cluster, the size, or another flag that is printed.
+_IMPLIED_LABEL = re.compile(
+    r"(beta\.|node\.)?kubernetes\.io/(os|arch|instance-type)|storageprofile|storagetier|accelerator"
+    r"|kubernetes\.azure\.com/(cluster|role|os-sku|fips_enabled|accelerator|(scaleset)?priority|storage.*|sku-.*)"
+)
 # AKS sets these itself, and refuses them in --labels.
 _RESERVED_LABEL = re.compile(
     r"([^/]*\.)?(kubernetes\.io|k8s\.io|azure\.com)/.*|agentpool|storageprofile|storagetier|accelerator"
@@ -57,7 +64,8 @@ def zones_of_next_node(pool: AgentPool, state: State) -> set[str]:
 
 def scale_step(pool: AgentPool, zone: str, state: State) -> Step:
     """For a pool that doesn't scale by itself. `zone` is one of `zones_of_next_node`."""
-    count = pool.count + 1
+    # Azure may count nodes that the input lacks, and a count that is too low would remove some.
+    count = max(pool.count, pool.record.get("count", 0) if pool.record else 0) + 1
     return Step(
         f"add a node to pool {pool.name}{_set_first(state)}",
         (nodepool_command(state, "scale", pool.name, "--node-count", str(count)),),
@@ -69,7 +77,8 @@ def add_pool_step(like: AgentPool, zone: str, state: State) -> Step:
     """A pool of one node in one zone, with the size, labels and taints of another."""
     is_windows = like.labels.get("kubernetes.io/os") == "windows"
     name = _unused_name(zone, state, longest=6 if is_windows else 12)
-    labels = {**like.labels, **dict.fromkeys(AGENT_POOL_KEYS, name), MODE_KEY: "user"}
+    labels = {key: value for key, value in like.labels.items() if _is_copied(key)}
+    labels |= {**dict.fromkeys(AGENT_POOL_KEYS, name), MODE_KEY: "user"}
     node = new_agent_node(state.cluster, replace(like, name=name, labels=labels), zone)
     where = f"in {zone}" if zone else "outside the zones (hard zone spreads will count its node as a zone)"
     if state.geography.other_cloud:
@@ -81,6 +90,10 @@ def add_pool_step(like: AgentPool, zone: str, state: State) -> Step:
         flags += ["--node-vm-size", like.vm_size]
     if is_windows:
         flags += ["--os-type", "Windows"]
+    if os_sku := like.labels.get(_OS_SKU_KEY):
+        flags += ["--os-sku", os_sku]
+    if like.labels.get(_FIPS_KEY) == "true":
+        flags += ["--enable-fips-image"]
     if like.labels.get(PRIORITY_KEY) == "spot":
         flags += ["--priority", "Spot"]
     if own := [f"{key}={value}" for key, value in like.labels.items() if not _RESERVED_LABEL.fullmatch(key)]:
@@ -151,6 +164,10 @@ def _raise_node_pool_limit(node_pool: NodePool, limit: AtLimit) -> Step:
         (kubectl("patch", "nodepool", name, "--type=merge", "-p", compact({"spec": {"limits": limits}})),),
         (PutObject(kinds.NODE_POOL, {**node_pool, "spec": {**spec, "limits": {**spec.get("limits", {}), **limits}}}),),
     )
+
+
+def _is_copied(label: str) -> bool:
+    return bool(_IMPLIED_LABEL.fullmatch(label)) or not _RESERVED_LABEL.fullmatch(label)
 
 
 def _unused_name(zone: str, state: State, longest: int) -> str:

@@ -8,8 +8,9 @@ from itertools import count
 from typing import NamedTuple
 
 from zonefix_cluster.findings import Remedy, Step
-from zonefix_cluster.remedies.obstacles import Way, way_past, way_to_scale
+from zonefix_cluster.remedies.obstacles import Cost, Way, way_past, way_to_scale
 from zonefix_cluster.remedies.openings import Offer, Opening, offers_in
+from zonefix_cluster.remedies.stranding import stranded_by_cure
 from zonefix_cluster.scheduling.autoscalers.interface import Likelihood, Obstacle
 from zonefix_cluster.scheduling.changes import after
 from zonefix_cluster.scheduling.filters.status import Reason
@@ -17,7 +18,9 @@ from zonefix_cluster.scheduling.filters.volumes import ClaimNotUsable, DiskElsew
 from zonefix_cluster.scheduling.fit import Fit
 from zonefix_cluster.scheduling.node_info import NodeInfo, Pool
 from zonefix_cluster.scheduling.node_set import NodeSet
+from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.snapshot import kinds
+from zonefix_cluster.snapshot.objects import name_of
 
 _MOST_STEPS = 5
 _MOST_TRIES = 120
@@ -58,7 +61,13 @@ def has_place(fit: Fit, distrusted: Collection[Pool] = ()) -> bool:
 def refit(fit: Fit, steps: Sequence[Step]) -> Fit:
     """The pod's fit once some steps have been followed."""
     state = after(fit.state, [change for step in steps for change in step.changes or ()])
-    return Fit(state.current(fit.pod), state)
+    return _fit_in(state, fit)
+
+
+def _fit_in(state: State, earlier: Fit) -> Fit:
+    """A fit that leaves the pod's volumes out, as when another step frees them, goes on doing so."""
+    volumes = earlier.info.volumes
+    return Fit(state.current(earlier.pod), state, None if any(volumes) else volumes)
 
 
 def cure(fit: Fit, distrusted: Collection[Pool] = (), offers: Sequence[Offer] | None = None) -> Cure | None:
@@ -77,6 +86,7 @@ class _Search:
         self._fit, self._distrusted = fit, distrusted
         self._queue: list[tuple[int, int, Callable[[], Cure | None]]] = []
         self._order = count()
+        self._last_resort: Cure | None = None
 
     def run(self, offers: Sequence[Offer]) -> Cure | None:
         fit = self._fit
@@ -91,14 +101,14 @@ class _Search:
                 break
             if found := heapq.heappop(self._queue)[2]():
                 return found
-        return None
+        return self._last_resort
 
     def _push(self, cost: int, action: Callable[[], Cure | None]) -> None:
         heapq.heappush(self._queue, (cost, next(self._order), action))
 
     def _open(self, offer: Offer) -> None:
         if opening := offer.make():
-            fit = Fit(self._fit.pod, opening.state)
+            fit = _fit_in(opening.state, self._fit)
             self._consider(_Attempt(fit, opening.node, opening.cost, (opening.step,), (), opening.alternatives))
 
     def _consider(self, attempt: _Attempt) -> None:
@@ -120,6 +130,13 @@ class _Search:
         for other in attempt.alternatives:
             if not has_place(refit(self._fit, [other.step, *attempt.steps[1:]]), self._distrusted):
                 return None
+        if replica := stranded_by_cure(self._fit, attempt.fit, attempt.target, has_place):
+            # It is offered only if nothing else will do.
+            name = name_of(replica)
+            warning = Step(f"see to pod {name}, which runs now but would find no place when it next restarts", (), ())
+            with_warning = Cure(as_remedy([*attempt.steps, warning]), attempt.removed)
+            self._last_resort = self._last_resort or with_warning
+            return None
         return Cure(as_remedy(attempt.steps), attempt.removed)
 
 
@@ -153,7 +170,11 @@ def _ways(fit: Fit, target: NodeInfo) -> list[tuple[Way, Removed]]:
             text = f"{scale_up.pool} {scale_up.obstacle}"
             found.append((way_to_scale(scale_up, fit), Removed(scale_up.obstacle, text)))
     ways = [(way, removed) for way, removed in found if way]
-    return ways if len(ways) == len(found) else []
+    if len(ways) < len(found):
+        return []
+    # `migrate` refuses to move a disk whose pod couldn't run afterwards, so it comes last, and takes them all at once.
+    moves = [each for each in ways if each[0].cost == Cost.MIGRATE]
+    return [each for each in ways if each[0].cost != Cost.MIGRATE] + moves[:1]
 
 
 def _ways_to_keep_off_others(fit: Fit) -> list[tuple[Way, Removed]]:

@@ -1,14 +1,24 @@
-"""Whether keeping a workload out of some nodes would leave a replica with nowhere to run."""
+"""Whether a change would leave one of a workload's replicas with nowhere to run."""
 
+from collections.abc import Callable
+from typing import cast
+
+from zonefix_cluster.scheduling.autoscalers import new_node_for
+from zonefix_cluster.scheduling.changes import Evict, after
 from zonefix_cluster.scheduling.filters.status import required_terms
 from zonefix_cluster.scheduling.filters.taints import tolerated
 from zonefix_cluster.scheduling.filters.volumes import allowed_by, attachable
+from zonefix_cluster.scheduling.fit import Fit
+from zonefix_cluster.scheduling.node_info import NodeInfo
 from zonefix_cluster.scheduling.node_set import NodeSet
 from zonefix_cluster.scheduling.state import State
-from zonefix_cluster.snapshot.kinds.pod import Pod
+from zonefix_cluster.snapshot.kinds.pod import Pod, PodSpec
 from zonefix_cluster.snapshot.objects import key_of, reference_to
 from zonefix_cluster.snapshot.pod_volumes import PodVolumes, add_new_claim, kept_volumes, of_volume, volumes_of
 from zonefix_cluster.snapshot.workloads import Group, workload_of
+
+_MOST_REPLICAS = 12
+_PLACEMENT = ("nodeSelector", "affinity", "tolerations", "topologySpreadConstraints")
 
 
 def group_of(state: State, pod: Pod) -> Group:
@@ -18,6 +28,33 @@ def group_of(state: State, pod: Pod) -> Group:
         return groups[0]
     found = (group for group in groups if key_of(pod) in map(key_of, group.pods))
     return next(found, Group(reference_to(pod), None, [pod]))
+
+
+def stranded_by_cure(stuck: Fit, cured: Fit, target: NodeInfo, has_place: Callable[[Fit], bool]) -> Pod | None:
+    """A running replica that could start again before the cure, and can't after it.
+
+    A new template restarts every replica, and a node in a new zone lowers the minimum of a hard spread.
+    """
+    changed = [key for key in _PLACEMENT if cured.pod["spec"].get(key) != stuck.pod["spec"].get(key)]
+    if not (changed or cured.pod["spec"].get("topologySpreadConstraints")):
+        return None
+    running = [each for each in group_of(stuck.state, stuck.pod).pods if cured.state.node_of(each)]
+    if not running:
+        return None
+    state = cured.state.fork()
+    if target.position in cured.allowed:
+        state.bind(cured.pod, state.add_node(new_node_for(cured, target)) if target.is_template else target)
+    for replica in running[:_MOST_REPLICAS]:
+        spec = {key: value for key, value in replica["spec"].items() if key not in changed}
+        spec |= {key: value for key, value in cured.pod["spec"].items() if key in changed}
+        restarted: Pod = {**replica, "spec": cast(PodSpec, spec)}
+        if not has_place(_after_stopping(restarted, state)) and has_place(_after_stopping(replica, stuck.state)):
+            return replica
+    return None
+
+
+def _after_stopping(pod: Pod, state: State) -> Fit:
+    return Fit(pod, after(state, [Evict(pod)]))
 
 
 def what_strands(state: State, group: Group, kept: NodeSet, which: str = "zonal") -> str:

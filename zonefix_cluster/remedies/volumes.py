@@ -3,42 +3,39 @@
 import re
 from typing import cast
 
-from zonefix_cluster.findings import Command, Step, compact, kubectl, zonefix
+from zonefix_cluster.findings import Command, Step, Variable, compact, kubectl, zonefix
+from zonefix_cluster.remedies import refused
+from zonefix_cluster.remedies.moves import find_move, without_zone_labels
+from zonefix_cluster.remedies.moves import with_terms as with_terms
+from zonefix_cluster.remedies.moves import zrs_form as zrs_form
 from zonefix_cluster.scheduling.changes import Change, PutDisk, PutObject
 from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.snapshot import kinds
-from zonefix_cluster.snapshot.disks import Disk, disk_id
-from zonefix_cluster.snapshot.geography import shown, zone_number
+from zonefix_cluster.snapshot.disks import disk_id
+from zonefix_cluster.snapshot.geography import shown
 from zonefix_cluster.snapshot.kinds.storage_class import StorageClass, Topology
 from zonefix_cluster.snapshot.kinds.volume import Volume
-from zonefix_cluster.snapshot.objects import labels_of, name_of, namespace_of
-from zonefix_cluster.snapshot.pod_volumes import TOPOLOGY_LABELS, PodVolume
-from zonefix_cluster.volumes.affinity import held_to
+from zonefix_cluster.snapshot.objects import annotations_of, is_terminating, key_of, name_of, namespace_of, phase_of
+from zonefix_cluster.snapshot.pod_volumes import PodVolume
 from zonefix_cluster.volumes.assessment import assess
-from zonefix_cluster.volumes.faults import Cure, HeldByLabels, OtherRegion
-from zonefix_core.azure_disk import is_zrs, parameter
-from zonefix_core.documents import dig
+from zonefix_cluster.volumes.faults import Cure, HeldByLabels, NoNode, OtherRegion
+from zonefix_cluster.volumes.leftovers import leftovers
+from zonefix_cluster.wording import listed
 from zonefix_core.merge import TOPOLOGY_SELECTOR, merge_zone_terms
-from zonefix_core.views import Term
 from zonefix_core.zones import ZONE_KEYS
 
 PRINTS_THE_PLAN = "this prints the plan, and changes nothing"
 
 _RESOURCE_GROUP = re.compile(r"/subscriptions/([^/]+)/resourcegroups/([^/]+)/", re.IGNORECASE)
-# A volume that names no SKU has the driver's default.
-_ZRS_FORM = {
-    "": "StandardSSD_ZRS",
-    "standard_lrs": "StandardSSD_ZRS",
-    "standardssd_lrs": "StandardSSD_ZRS",
-    "premium_lrs": "Premium_ZRS",
-}
 
 
 def repair_step(volume: PodVolume, state: State, advice: str) -> Step | None:
-    """None if `repair` would change nothing."""
+    """None if `repair` would change nothing. If it would refuse, the step says what comes first, and has no changes."""
     assessment = assess(volume, state)
     if volume.volume is None or not assessment.has_cure(Cure.REPAIR):
         return None
+    if obstacle := _before_repairing(volume, volume.volume, state):
+        return obstacle
     change = PutObject(kinds.VOLUME, with_terms(volume.volume, assessment.corrected))
     return Step(f"{advice}; {PRINTS_THE_PLAN}", (zonefix("repair", volume.name),), (change,))
 
@@ -48,7 +45,8 @@ def with_record(volume: PodVolume, state: State, *arguments: str) -> tuple[Comma
     if volume.disk:
         return (zonefix(*arguments),)
     found = _RESOURCE_GROUP.match(disk_id(volume.volume or {}))
-    scope = ("--subscription", found[1], "--resource-group", found[2]) if found else ()
+    # The Azure CLI lists disks only by resource group.
+    scope = ("--subscription", found[1], "--resource-group", found[2]) if found else ("-g", Variable("DISK_GROUP"))
     file = "more-disks.json" if state.cluster.disks else "disks.json"  # Not over the list that was given.
     fetch = Command("az", ("disk", "list", *scope, "-o", "json"), saves_to=file)
     return fetch, zonefix(*arguments, "--disks", file)
@@ -61,34 +59,31 @@ def unlabel_step(volume: PodVolume, state: State) -> Step | None:
     return Step(
         f"remove the zone labels of {volume}, which the scheduler obeys",
         (kubectl("label", "pv", volume.name, *(f"{key}-" for key in fault.keys)),),
-        (PutObject(kinds.VOLUME, _without_zone_labels(volume.volume)),),
+        (PutObject(kinds.VOLUME, without_zone_labels(volume.volume)),),
     )
 
 
-def zrs_form(volume: PodVolume) -> str:
-    """The ZRS SKU that a disk can be copied to. Empty for Premium v2 and Ultra, and for one that is ZRS."""
-    sectors = parameter(dig(volume.volume, "spec", "csi", "volumeAttributes"), "logicalsectorsize")
-    return "" if sectors and sectors[1] == "4096" else _ZRS_FORM.get(volume.sku.lower(), "")
-
-
 def migrate_step(volume: PodVolume, state: State, zone: str = "") -> Step | None:
-    """Copy the disk to ZRS or, if it has no ZRS form, to `zone`. None if `migrate` would refuse."""
-    if not (volume.volume and volume.claim and _can_be_copied(volume, state)):
+    """Copy the disk to ZRS or, if that won't do, to `zone`. None if `migrate` would refuse."""
+    if volume.claim is None or (move := find_move(volume, state, zone)) is None:
         return None
-    region = state.geography.region
-    if sku := zrs_form(volume):
-        flags, where = ("--sku", sku), "to ZRS, which attaches in any zone"
-        copy = Disk(disk_id(volume.volume), sku, region, "")
-    elif zone_number(zone):
-        flags, where = ("--zone", zone), f"to {shown(zone)}"
-        copy = Disk(disk_id(volume.volume), volume.sku, region, zone)
+    if move.sku:
+        flags, where = ("--sku", move.sku), "to ZRS, which attaches in any zone"
     else:
-        return None
-    moved = with_terms(_without_zone_labels(volume.volume), held_to([], copy))
-    changes: tuple[Change, ...] = (PutDisk(copy), PutObject(kinds.VOLUME, moved))
-    claim = name_of(volume.claim)
-    command = zonefix("migrate", f"pvc/{claim}", "-n", namespace_of(volume.claim), *flags)
-    return Step(f"the disk of claim {claim} must move, so copy it {where}; {PRINTS_THE_PLAN}", (command,), changes)
+        flags, where = ("--zone", move.zone), f"to {shown(move.zone)}"
+    changes: list[Change] = []
+    for copy in (move.copy_of(each, state) for each in move.volumes):
+        assert copy.disk is not None
+        changes += [PutDisk(copy.disk), PutObject(kinds.VOLUME, copy.volume)]
+    claims = [name_of(each.claim) for each in move.volumes if each.claim]
+    command = zonefix("migrate", *(f"pvc/{each}" for each in claims), "-n", namespace_of(volume.claim), *flags)
+    advice = f"the disk of claim {claims[0]} must move, so copy it {where}"
+    if len(claims) > 1:
+        advice = f"the disks of claims {listed(claims)} must move together, so copy them {where}"
+    users = state.cluster.pods_by_claim.get(key_of(volume.claim), ())
+    if by_hand := [name_of(pod) for pod in users if refused.must_be_stopped_by_hand(pod)]:
+        advice += f", once you have stopped pod {listed(by_hand)}, which it won't evict"
+    return Step(f"{advice}; {PRINTS_THE_PLAN}", (command,), tuple(changes))
 
 
 def class_step(volume: PodVolume, zone: str) -> Step | None:
@@ -113,10 +108,6 @@ def class_merge_step(volume: PodVolume) -> Step | None:
     return merge and _class_patch(volume.storage_class, cast(list[Topology], merge.terms), "merge the zones in")
 
 
-def with_terms(volume: Volume, terms: list[Term]) -> Volume:
-    return {**volume, "spec": {**volume.get("spec", {}), "nodeAffinity": {"required": {"nodeSelectorTerms": terms}}}}
-
-
 def _class_patch(storage_class: StorageClass, topologies: list[Topology], action: str) -> Step:
     name = name_of(storage_class)
     return Step(
@@ -126,19 +117,18 @@ def _class_patch(storage_class: StorageClass, topologies: list[Topology], action
     )
 
 
-def _without_zone_labels(volume: Volume) -> Volume:
-    labels = {key: value for key, value in labels_of(volume).items() if key not in TOPOLOGY_LABELS}
-    return {**volume, "metadata": {**volume["metadata"], "labels": labels}}
-
-
-def _can_be_copied(volume: PodVolume, state: State) -> bool:
-    if not volume.is_azure_disk or state.geography.other_cloud or is_zrs(volume.sku):
-        return False
-    shares = parameter(dig(volume.volume, "spec", "csi", "volumeAttributes"), "maxshares")
-    owners = dig(volume.claim, "metadata", "ownerReferences") or ()
-    return not (
-        dig(volume.volume, "spec", "csi") is None
-        or (shares and shares[1] != "1")
-        or any(each["kind"] == "Pod" for each in owners)
-        or assess(volume, state).find(OtherRegion)
-    )
+def _before_repairing(volume: PodVolume, stored: Volume, state: State) -> Step | None:
+    look = (kubectl("get", "pv", volume.name, "-o", "yaml"),)
+    if refused.MIGRATING in annotations_of(stored):
+        return Step(f"a migration has {volume}; let that end, or finish it where its journal is", look)
+    if refused.LEFT_BEHIND in annotations_of(stored) and phase_of(stored) != "Bound":
+        return Step(f"a migration left {volume} behind, and no claim has it, so it needs no repair")
+    if unfinished := leftovers(stored, state.cluster):
+        return unfinished.steps[0]
+    if is_terminating(stored):
+        return Step(f"{volume} is being deleted, so it can't be repaired; save it before its claim goes", look)
+    if volume.disk is None or not assess(volume, state).find(NoNode):
+        return None
+    if assess(volume, state).find(OtherRegion):
+        return Step(f"the disk of {volume} attaches only in its own region, so copy it to this one through a snapshot")
+    return Step(f"no node can attach the disk of {volume}, which is {volume.disk.where}; add one, or move the disk")

@@ -2,7 +2,13 @@ from zonefix_cluster.explain.case import Case
 from zonefix_cluster.explain.cause import Cause, Stage, Verdict
 from zonefix_cluster.explain.evidence.events import brief, events_about
 from zonefix_cluster.findings import Step, kubectl
-from zonefix_cluster.remedies.claims import rebind_step, recreate_claim_step, set_class_step
+from zonefix_cluster.remedies.claims import (
+    copy_class_step,
+    is_shared_file_system,
+    rebind_step,
+    recreate_claim_step,
+    set_class_step,
+)
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.kinds.claim import Claim, volume_name_of
 from zonefix_cluster.snapshot.kinds.event import EventReason
@@ -31,11 +37,10 @@ def _cannot_be_provisioned(case: Case, claim: Claim) -> Verdict | None:
     storage_class = case.cluster.get(kinds.STORAGE_CLASS, spec.get("storageClassName", ""))
     events = events_about(case.cluster, claim, EventReason.PROVISIONING_FAILED)
     said = brief(events[-1].get("message", "").rpartition("desc = ")[2]) if events else ""
-    is_shared = "ReadWriteMany" in spec.get("accessModes", ()) and spec.get("volumeMode") != "Block"
-    if is_shared and storage_class and is_disk_class(storage_class):
+    if is_shared_file_system(claim) and storage_class and is_disk_class(storage_class):
         message = f"claim {name} asks for a ReadWriteMany file system, which no Azure disk can be"
         advice = "make it ReadWriteOnce, or give it an Azure Files class if several nodes need it"
-        step = recreate_claim_step(claim, {"accessModes": ["ReadWriteOnce"]}, advice)
+        step = recreate_claim_step(claim, {"accessModes": ["ReadWriteOnce"]}, advice, case.state)
         return Verdict(f"{message}; the driver says: {said}" if said else message, (step,))
     if said:
         advice = (
@@ -55,8 +60,7 @@ def _of_problem(case: Case, problem: ClaimProblem) -> Verdict:
     elif problem.fault is ClaimFault.TERMINATING:
         step = Step("it goes once no pod uses it, and its disk may go with it; see what is left", step.commands)
     elif problem.fault is ClaimFault.CLASS_MISSING and fallback_class:
-        name = name_of(fallback_class)
-        step = recreate_claim_step(claim, {"storageClassName": name}, f"create that class, or give it class {name}")
+        step = copy_class_step(claim, fallback_class) or step
     elif problem.fault is ClaimFault.NOT_PROVISIONED and "storageClassName" not in claim.get("spec", {}):
         message = f"claim {problem.name} names no class, and the cluster has no default one"
         step = set_class_step(claim, case.state) or step

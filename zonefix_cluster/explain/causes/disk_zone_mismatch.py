@@ -5,6 +5,7 @@ from zonefix_cluster.explain.cause import Cause, Stage, Verdict
 from zonefix_cluster.explain.evidence.attaching import AttachError, Refusal, has_attached
 from zonefix_cluster.findings import Step, az
 from zonefix_cluster.remedies.pod_specs import edit_step, reschedule_step
+from zonefix_cluster.remedies.search import cure, refit
 from zonefix_cluster.remedies.selectors import require
 from zonefix_cluster.remedies.volumes import PRINTS_THE_PLAN, migrate_step, repair_step, with_record, with_terms
 from zonefix_cluster.scheduling.changes import PutDisk, PutObject
@@ -55,9 +56,23 @@ def _steps(case: Case, volume: PodVolume, disk: Disk) -> tuple[Step, ...]:
     if volume.source is Source.INLINE:
         wanted = requiring(STANDARD_KEY, disk.zone) if disk.zone else requiring(DISK_KEY, "")
         return (edit_step(case.pod, case.state, "require the disk's zone", lambda spec: require(spec, wanted)),)
-    first = migrate_step(volume, case.state, case.node.zone if case.node else "") if assessment.find(NoNode) else None
-    first = first or repair_step(volume, case.state, "give the volume its disk's affinity")
-    return (first, _reschedule(case)) if first else (_reschedule(case),)
+    if assessment.find(NoNode):
+        first = migrate_step(volume, case.state, case.node.zone if case.node else "")
+    else:
+        first = repair_step(volume, case.state, "give the volume its disk's affinity")
+    return (first, _reschedule(case)) if first else _rescheduled_last(case)
+
+
+def _rescheduled_last(case: Case) -> tuple[Step, ...]:
+    """A pod that is deleted before the rest is done would be sent to the wrong node again."""
+    reschedule = reschedule_step(case.pod)
+    found = cure(refit(case.fit, [reschedule]))
+    if found is None:
+        return (reschedule,)
+    # The model takes the pod off its node first, as the search did.
+    first, *others = found.remedy.steps
+    changes = (*(reschedule.changes or ()), *(first.changes or ()))
+    return replace(first, changes=changes), *others, replace(reschedule, changes=())
 
 
 def _steps_from_error(case: Case, error: AttachError) -> tuple[Step, ...]:

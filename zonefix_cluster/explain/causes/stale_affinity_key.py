@@ -7,7 +7,7 @@ from zonefix_cluster.scheduling.filters.volumes import VolumeAffinity
 from zonefix_cluster.snapshot.objects import name_of
 from zonefix_cluster.snapshot.pod_volumes import PodVolume
 from zonefix_cluster.volumes.assessment import assess
-from zonefix_cluster.volumes.faults import MissingLabel
+from zonefix_cluster.volumes.faults import MissingLabel, NoNode
 from zonefix_cluster.wording import listed
 
 
@@ -20,7 +20,10 @@ def find(case: Case) -> Verdict | None:
         message = f"{volume} requires the label {listed(fault.keys)}, which no node has or will have"
         if foreign := describe_foreign(case, volume):
             return Verdict(f"{message}; {foreign.message}", foreign.steps)
-        return Verdict(message, (_step(case, volume, fault),), told=(VolumeAffinity,))
+        step = _step(case, volume, fault)
+        if volume.disk and assessment.find(NoNode):  # `repair` waits for a node, so the search starts with that.
+            return Verdict(message, fallback=step, told=(VolumeAffinity,))
+        return Verdict(message, (step,), told=(VolumeAffinity,))
     return None
 
 
