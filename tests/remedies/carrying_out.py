@@ -36,14 +36,15 @@ def carry_out(plane, site, cluster, command):
             require(plan.status is Status.PLANNED, plan.reason)
             _replace_volume(plane, plan.name, plan.terms)
     else:
-        for plan in migrate_plans(cluster, command.arguments):
+        plans = migrate_plans(cluster, command.arguments)
+        for plan in plans:
             require(plan.status is Status.PLANNED, plan.reason)
             name = cluster.get(kinds.CLAIM, plan.name, plan.namespace)["spec"]["volumeName"]
             zones = sorted(plan.after.zones)
             _replace_volume(plane, name, [samples.term(*zones)], plan.after.sku)
             site.disks[name] |= {"sku": {"name": plan.after.sku}, "zones": [zones[0][-1]] if len(zones) == 1 else None}
-            for pod in plan.stops:
-                plane.delete(aks.pod(pod, namespace=plan.namespace))
+        for pod in {name for plan in plans for name in plan.stops}:
+            plane.delete(aks.pod(pod, namespace=site.name))
 
 
 def autoscale(plane, site, cluster, pod):

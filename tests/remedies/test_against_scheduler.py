@@ -67,7 +67,7 @@ def test_wherever_a_remedy_cures_the_scheduler_places_the_pod():
             wait_slowly(lambda: refused.keys() >= set(not_started(plane, cures)), "the pods", 120)
         failures = dict.fromkeys(not_started(plane, cures), "it has no place") | refused
 
-    assert {site.name: (why, cures[site]) for site, why in failures.items()} == {}
+    assert not failures, "\n".join(f"{site.name}: {why} after {cures[site]}" for site, why in failures.items())
     assert len(stuck) >= STUCK
     assert len(cures) >= 0.9 * len(stuck)
 
