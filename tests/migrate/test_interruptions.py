@@ -153,6 +153,18 @@ def test_a_copy_is_not_used_once_the_hold_has_been_lifted_and_the_pod_has_run(ne
     assert [stage for stage, taken in snapshots.items() if taken == 1] == [EVICTED, CLAIM_DELETED, CLAIM_MADE]
 
 
+def test_a_pod_whose_disks_were_left_in_two_zones_gets_the_second_moved_too(lab):
+    lab.stateful_set(storage_class=lab.storage_class(zone="eastus2-1"), claims=("data", "wal"))
+    command = ("statefulset/db", "--zone", "2", *APPLY)
+    assert run(lab, *command, around=after_write(*CLAIM_MADE, kill)) is None
+    lab.lift_holds()
+
+    result = run(lab, *command)
+
+    assert (result.status, lab.ready_pods(), len(lab.snapshots())) == (0, ["db-0"], 3)
+    assert [lab.disk(name).zone for name in lab.claims()] == ["eastus2-2", "eastus2-2"]
+
+
 def test_undo_calls_off_a_run_that_was_killed_and_goes_no_further_back(new_lab):
     def scenario(stage):
         lab = new_lab()

@@ -29,7 +29,7 @@ def follow(lab, commands):
 
 
 def test_a_stateful_set_goes_to_zrs_one_replica_at_a_time_and_back(lab):
-    lab.stateful_set(3)
+    lab.stateful_set(3, podManagementPolicy="OrderedReady")
     lab.budget("db", maxUnavailable=1)
     names = ["data-db-0", "data-db-1", "data-db-2"]
     old = {name: lab.volume(name) for name in names}

@@ -42,6 +42,7 @@ class _Observer:
         self._api, self._interrupts, self._copy_seconds = api, interrupts, copy_seconds
         self._last_look: float | None = None
         self._was_watched = True
+        self._free_since: float | None = None
 
     def observe(self, migration: Migration) -> Observed:
         stage = migration.eviction.stage
@@ -50,10 +51,17 @@ class _Observer:
             surroundings=observe_eviction(self._api, migration.eviction, interrupted=self._interrupts.received),
             moves=[self._see(migration, move) for move in migration.moves if needs_objects],
             copy_seconds=self._copy_seconds,
+            free_seconds=self._time_free(stage),
         )
         if migration.makes_snapshot_class and stage is Stage.FREE and migration.phase is Phase.COPYING:
             observed = observed._replace(has_snapshot_class=bool(self._find(manifests.snapshot_class())))
         return observed._replace(refusal=self._rehearse(migration, observed), was_watched=self._note_look(stage))
+
+    def _time_free(self, stage: Stage) -> float:
+        if stage is not Stage.FREE:
+            return 0
+        self._free_since = self._free_since or time.monotonic()
+        return time.monotonic() - self._free_since
 
     def _note_look(self, stage: Stage) -> bool:
         now = time.time()  # The monotonic clock stands still while a laptop sleeps.

@@ -119,12 +119,14 @@ def _flaw(move: Move, making: Copy, claim: Json, provisioned: Json) -> str:
 
 
 def _wait_for_azure(migration: Migration, what: str, error: str, observed: Observed) -> Wait[Migration]:
+    late = migration.backed_out(f"{what} was not ready within --timeout, which is {observed.copy_seconds:g}s")
+    if observed.free_seconds > 2 * observed.copy_seconds + CONTROLLER_SECONDS:
+        return Wait(what, 0, if_late=late)  # An error that comes and goes restarts the clock of each wait.
     if error and not any(sign in error for sign in _STILL_AT_WORK):
         # Hours of work deserve more patience with an error than seconds do.
         patience = min(observed.copy_seconds, max(ERROR_SECONDS, observed.copy_seconds / 60))
         failed = migration.backed_out(f"{what} failed: {clip(error, 600)}")
         return Wait(f"another try at {what}", patience, clip(error, 600), if_late=failed)
-    late = migration.backed_out(f"{what} was not ready within --timeout, which is {observed.copy_seconds:g}s")
     return Wait(what, observed.copy_seconds, if_late=late)
 
 

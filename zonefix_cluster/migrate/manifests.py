@@ -71,7 +71,8 @@ def temporary_class(making: Copy) -> Json:
     made: Json = {
         "apiVersion": "storage.k8s.io/v1",
         "kind": "StorageClass",
-        "metadata": {"name": making.name, "labels": _OURS},
+        # Our own webhook may be set to refuse every LRS class, and this one is no place for new disks to come from.
+        "metadata": {"name": making.name, "labels": {**_OURS, labels.SKIP: "true"}},
         "provisioner": DRIVER,
         "parameters": making.parameters,
         "reclaimPolicy": "Retain",

@@ -41,6 +41,7 @@ class Observed(NamedTuple):
     # With no hold, only looking often shows that no pod has come and gone. False once a look has been missed.
     was_watched: bool = True
     copy_seconds: float = 0  # How long a snapshot, or a restore, may take.
+    free_seconds: float = 0  # For how long this run has seen the disks free.
 
 
 def are_bound(claim: Json | None, volume: Json | None) -> bool:

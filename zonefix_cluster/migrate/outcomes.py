@@ -68,7 +68,10 @@ def _ended(plan: Plan, move: Move, record: Migration) -> Plan:
     problem = steps.ending_of(record).reason
     if not (move.is_moved and move.target):
         reason = _sentences(problem, f"the claim stays on its old volume, {name_of(move.source)}")
-        return replace(plan, status=Status.FAILED, reason=reason)
+        if not record.may_be_split:
+            return replace(plan, status=Status.FAILED, reason=reason)
+        reason = _sentences(reason, "its pod's other disks have moved, so the pod may be DOWN until this one has too")
+        return replace(plan, status=Status.FAILED, reason=reason, remedy=Remedy.of("try again", _command(record)))
     reason = f"it now has volume {name_of(move.target)}"
     if record.aim.undo:
         reason += f", its old one. Later writes stay on the copy, {name_of(move.source)}"

@@ -165,6 +165,11 @@ class Migration(Stored):
         return self.phase is not Phase.CLOSED
 
     @property
+    def may_be_split(self) -> bool:
+        """Whether only some claims have moved, so that the pod's disks may be in different zones."""
+        return len({move.is_moved for move in self.moves}) > 1 and bool(self.aim.zone or self.aim.undo)
+
+    @property
     def is_letting_go(self) -> bool:
         """Whether all that is left to do is to put things right and let the pods back."""
         is_past_the_swap = self.phase not in (Phase.COPYING, Phase.SWAPPING)

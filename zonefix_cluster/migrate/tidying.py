@@ -17,8 +17,10 @@ _UNMARKED: dict[str, str | None] = {marks.MIGRATING: None, marks.POLICY_BEFORE: 
 
 
 def next_tidying_step(migration: Migration, observed: Observed) -> Step[Migration]:
-    is_cured = all(move.is_moved for move in migration.moves)
-    releasing = migration.changed(phase=Phase.RELEASING, eviction=migration.eviction.releasing(is_cured=is_cured))
+    eviction = migration.eviction.releasing(is_cured=all(move.is_moved for move in migration.moves))
+    if migration.may_be_split:  # It would be no use waiting for the pod to be Ready.
+        eviction = eviction.changed(pods=[pod.model_copy(update={"was_ready": False}) for pod in eviction.pods])
+    releasing = migration.changed(phase=Phase.RELEASING, eviction=eviction)
 
     def give_up(why: str) -> Migration:
         return releasing.changed(untidy=why)
