@@ -186,3 +186,12 @@ def test_another_clouds_autoscaler_is_not_guessed_at():
     assert (found.outcome, [each.program for each in found.remedy.commands]) == ("degraded", [])
     autoscaler_status(world, "apps")
     assert outcome(world)[0] == "unknown"
+
+
+def test_a_replica_that_fits_a_node_that_is_there_needs_no_new_one():
+    world = bare_world(Z1, Z2)
+    world.pool(Z2)
+    world.deployment("filler", ["apps-2"], containers=wanting("3500m"))
+    world.deployment("large", ["apps-1"], containers=wanting("2"))
+    world.deployment("app", ["apps-1"] * 2, containers=wanting("100m"))
+    assert [fate(world, name).needs_new_nodes for name in ("large", "app")] == [True, False]

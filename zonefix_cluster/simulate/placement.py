@@ -30,6 +30,7 @@ class Placement:
         self.state = state
         self.placed: dict[Move, Placed] = {}
         self._packs = packs
+        self._there = state.nodes.existing  # These come first, so that only a replica that needs a new node is on one.
         self._waiting: list[Batch] = []
 
     def place(self, batches: Iterable[Batch]) -> None:
@@ -58,7 +59,7 @@ class Placement:
                 return False
             self._bind(waiting.pop(), Placed(node, fit))
             if waiting and _holds_for_siblings(fit):
-                self._deal_out(waiting, fit, fit.nodes & preferred & nodes.existing, NodeSet.of(node.position))
+                self._deal_out(waiting, fit, fit.nodes & preferred & self._there, NodeSet.of(node.position))
         return True
 
     def _deal_out(self, waiting: list[Move], fit: Fit, nodes: NodeSet, taken: NodeSet) -> None:
@@ -79,7 +80,7 @@ class Placement:
 
     def _node_among(self, among: NodeSet, fit: Fit) -> NodeInfo | None:
         nodes = self.state.nodes
-        if node := self._best(fit.nodes & among, fit):
+        if node := self._best(fit.nodes & among & self._there or fit.nodes & among, fit):
             return node
         if not fit.allowed & among:
             return None
