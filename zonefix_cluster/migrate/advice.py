@@ -8,13 +8,13 @@ from zonefix_cluster.migrate.destination import is_provisioned
 from zonefix_cluster.migrate.plan import Place
 from zonefix_cluster.migrate.users import Users
 from zonefix_cluster.operations import replicas
-from zonefix_cluster.simulate.software import software_of
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.cluster import Cluster
 from zonefix_cluster.snapshot.geography import NON_ZONAL, zone_of
 from zonefix_cluster.snapshot.kinds.pod import node_name_of
 from zonefix_cluster.snapshot.managers import managed_by
 from zonefix_cluster.snapshot.objects import labels_of, name_of, namespace_of
+from zonefix_cluster.snapshot.software import software_of
 from zonefix_cluster.snapshot.workloads import find_controller, owners_of, workloads_of
 from zonefix_cluster.wording import listed
 from zonefix_core.azure_disk import is_zrs

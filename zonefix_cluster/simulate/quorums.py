@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from zonefix_cluster.simulate.software import Need, Software, software_of
 from zonefix_cluster.snapshot.cluster import Cluster
 from zonefix_cluster.snapshot.kinds.pod import Pod
 from zonefix_cluster.snapshot.objects import Reference, annotations_of, labels_of
+from zonefix_cluster.snapshot.software import Need, Software, software_of
 from zonefix_cluster.snapshot.workloads import Group, controller_of, owners_of
 from zonefix_core.selectors import as_integer
 
