@@ -40,6 +40,7 @@ def allow_threads(monkeypatch):
     monkeypatch.setattr(migrate, "print_json", lambda output: _this.output.update(json.loads(json.dumps(output))))
     monkeypatch.setattr(migrate, "deferring_interrupts", lambda: nullcontext(_this.interrupts))
     monkeypatch.setattr(interrupts, "note", lambda line: _this.lines.append(line))
+    monkeypatch.setenv("PYDANTIC_DISABLE_PLUGINS", "1")  # Or each thread's typer would set it and delete it.
     monkeypatch.setattr(gc, "freeze", lambda: None)
 
 
