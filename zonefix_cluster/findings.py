@@ -1,6 +1,7 @@
 """The types of every answer. A command stays a list of arguments until it is printed, so no name can become one."""
 
 import json
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -66,6 +67,7 @@ class Finding(NamedTuple):
     name: str
     message: str
     remedy: Remedy
+    variant: Hashable = None  # The same for findings of a rule that differ only in their subject, or else None.
 
     @property
     def subject(self) -> Reference:

@@ -49,6 +49,8 @@ def _search(value: Any, path: Path) -> Iterator[Placement]:
         selector = dig(spec, "affinity", "nodeSelector")  # Where CloudNativePG keeps it.
         if selector and _is_pod({"spec": {"nodeSelector": selector}}):
             spec.setdefault("nodeSelector", selector)
+        if isinstance(rack_key := dig(value, "rack", "topologyKey"), str):  # Strimzi's way to spread.
+            yield Placement((*path, "rack"), {"spec": {"affinity": {"topologyKey": rack_key}}}, is_whole=False)
         if spec:
             yield Placement(path, {"spec": spec}, is_whole=False)
         for key, child in value.items():

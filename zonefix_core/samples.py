@@ -8,6 +8,12 @@ from zonefix_core.zones import DISK_KEY, STANDARD_KEY
 
 ZRS_ZONES = ("eastus2-1", "eastus2-2", "eastus2-3", "eastus2-4", "")
 
+AKS_NODE: Json = {
+    "apiVersion": "v1",
+    "kind": "Node",
+    "metadata": {"name": "aks-apps-0", "labels": {STANDARD_KEY: "eastus2-1"}},
+}
+
 
 def term(*values: str, key: str = DISK_KEY) -> Json:
     return {"matchExpressions": [{"key": key, "operator": "In", "values": list(values)}]}

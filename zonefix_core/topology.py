@@ -8,6 +8,7 @@ from zonefix_core.documents import Json, Path, dig
 from zonefix_core.selectors import POD_TERMS, VOLUME_TERMS
 from zonefix_core.subject import Subject
 from zonefix_core.views import NODE_POOL, POD, STORAGE_CLASS, VOLUME
+from zonefix_core.zones import ZONE_KEYS
 
 SPREADS: Path = ("spec", "topologySpreadConstraints")
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -32,7 +33,7 @@ def label_uses(subject: Subject) -> list[LabelUse]:
     if subject.target is STORAGE_CLASS:
         return list(_terms(view, ("allowedTopologies",), "matchLabelExpressions"))
     if subject.target is NODE_POOL:
-        return list(_requirements(view, ("spec", "template", "spec", "requirements")))
+        return [*_requirements(view, ("spec", "template", "spec", "requirements")), *_zone_labels(view)]
     return []
 
 
@@ -45,6 +46,14 @@ def steps_for_storage(subject: Subject, uses: list[LabelUse]) -> list[str]:
     if binds_lrs_at_once(subject.view) and (is_split or any(len(use.values) > 1 for use in uses)):
         steps.append("set volumeBindingMode: WaitForFirstConsumer")
     return steps
+
+
+def _zone_labels(node_pool: Json) -> Iterator[LabelUse]:
+    """Karpenter takes a label of the template as a requirement."""
+    for key in ZONE_KEYS:
+        path = ("spec", "template", "metadata", "labels", key)
+        if isinstance(value := dig(node_pool, *path), str):
+            yield LabelUse(path, key, "In", (value,))
 
 
 def _node_selection(pod: Json) -> Iterator[LabelUse]:

@@ -7,6 +7,7 @@ STANDARD_KEY = "topology.kubernetes.io/zone"
 DISK_KEY = "topology.disk.csi.azure.com/zone"
 BETA_KEY = "failure-domain.beta.kubernetes.io/zone"
 ZONE_KEYS = (DISK_KEY, STANDARD_KEY, BETA_KEY)
+OTHER_CLOUDS_KEYS = ("topology.ebs.csi.aws.com/zone", "topology.gke.io/zone")
 
 # The only renames that the API server allows in a stored volume's affinity.
 STABLE_KEYS = {

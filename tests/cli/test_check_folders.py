@@ -53,6 +53,13 @@ def test_what_is_passed_over_is_counted(tmp_path):
     assert result["passed_over"] == {"objects": 1, "documents": 4, "chart_templates": 2}
 
 
+def test_an_arm_template_with_comments_does_not_fail_the_folder(tmp_path):
+    schema = "https://schema.management.azure.com/schemas/2019-04-01/deploymentTemplate.json#"
+    template = f'{{\n  // A comment.\n  "$schema": "{schema}",\n  "resources": [{{"apiVersion": "2024-01-01"}}]\n}}'
+    write(tmp_path, {"app.yaml": deployment(2), "azuredeploy.json": template})
+    assert found(tmp_path) == []
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_a_broken_manifest_is_never_passed_over(tmp_path, encoding):
     write(tmp_path, {"templates/pod.yaml": TEMPLATE.encode(encoding)})  # No chart owns this folder.

@@ -6,7 +6,7 @@ from zonefix_core import offline
 from zonefix_core.documents import dig, dotted
 from zonefix_core.lookup import Inventory
 from zonefix_core.policy import Policy
-from zonefix_core.samples import claim, deployment, pod, required, storage_class, term, volume, zone_spread
+from zonefix_core.samples import claim, deployment, node_pool, pod, required, storage_class, term, volume, zone_spread
 from zonefix_core.zones import BETA_KEY, DISK_KEY, STANDARD_KEY
 
 HARD = {"topologySpreadConstraints": [zone_spread()]}
@@ -182,3 +182,15 @@ def test_an_old_blob_disk_gets_no_zone_advice():
     assert rules_for(blob) == []
     assert rules_for(with_spec(blob, azureDisk={"diskURI": "https://account.example/vhds/data.vhd"})) == []
     assert rules_for(with_spec(blob, azureDisk={"kind": "Managed"})) == ["pv-no-affinity"]
+
+
+@pytest.mark.parametrize(("key", "expected"), [(BETA_KEY, ["zone-key-unknown"]), (STANDARD_KEY, [])])
+def test_the_key_of_a_kafkas_racks_is_checked(key, expected):
+    assert rules_for(resource({"kafka": {"rack": {"topologyKey": key}}})) == expected
+
+
+@pytest.mark.parametrize(("node_class", "expected"), [("AKSNodeClass", ["zone-value-invalid"]), ("EC2NodeClass", [])])
+def test_another_clouds_zone_is_wrong_only_in_a_node_pool_for_aks(node_class, expected):
+    pool = node_pool("us-east-1a")
+    pool["spec"]["template"]["spec"]["nodeClassRef"] = {"kind": node_class}
+    assert rules_for(pool) == expected

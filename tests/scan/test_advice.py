@@ -131,8 +131,8 @@ def test_findings_that_are_printed_together_say_the_same():
     for seed in SEEDS:
         result, first = scanned(random_world(seed)), {}
         for each in result.findings:
-            if (variant := result.variant_of(each)) is not None:
-                other = first.setdefault((each.rule, each.severity, variant), each)
+            if each.variant is not None:
+                other = first.setdefault((each.rule, each.severity, each.variant), each)
                 together += other is not each
                 assert (each.message, len(each.remedy.steps)) == (other.message, len(other.remedy.steps)), seed
     assert together > 10

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.cluster.world import CRITICAL, MERGED, Z1, Z2, Z3, ZONAL_ONLY, owned_by, spread
-from tests.scan.scanning import advice, found, healthy_world, plain_world, scanned, state
+from tests.scan.scanning import advice, commands, found, healthy_world, plain_world, scanned, state
 from zonefix_cluster.scheduling.autoscalers.karpenter.release import release_of
 from zonefix_cluster.snapshot.managers import managed_by
 from zonefix_core import samples
@@ -341,3 +341,47 @@ def test_split_terms_stay_a_warning_if_a_dump_shows_karpenter_and_not_its_pools(
     world.workload("Deployment", "karpenter", containers=[{"image": "example.test/karpenter/controller:1.10.2"}])
     assert found(world, "pv-zone-terms")["pv-data"].severity == "warning"
     assert found(world, "pv-zone-terms", listed=["NodePool"])["pv-data"].severity == "info"
+
+
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+
+
+@pytest.mark.parametrize(
+    ("field", "preference", "expected"),
+    [
+        ("nodeAffinity", {"preference": term("1", key=STANDARD_KEY)}, {"zone-value-invalid": "warning"}),
+        ("nodeAffinity", {"preference": term(Z1, key=STANDARD_KEY)}, {}),
+        ("podAntiAffinity", {"podAffinityTerm": {"topologyKey": BETA_KEY}}, {"zone-key-unknown": "warning"}),
+        ("podAntiAffinity", {"podAffinityTerm": {"topologyKey": STANDARD_KEY}}, {}),
+    ],
+)
+def test_a_preference_is_judged_as_check_judges_it(field, preference, expected):
+    world = plain_world()
+    world.deployment("web", NODES, affinity={field: {PREFERRED: [{"weight": 1, **preference}]}})
+    assert verdicts(world, "Deployment") == expected
+
+
+def test_advice_on_a_wrong_zone_names_the_clusters_own():
+    world = plain_world()
+    world.deployment("web", [], nodeSelector={STANDARD_KEY: "2"})
+    assert advice(found(world, "zone-value-invalid")["web"]).endswith(f"{Z1}, {Z2}, {Z3}")
+
+
+def test_a_rollout_that_holds_a_disk_comes_with_its_patch():
+    world = plain_world()
+    world.disk("data", [term(Z1)])
+    world.get("PersistentVolumeClaim", "data")["spec"]["accessModes"] = ["ReadWriteOnce"]
+    world.deployment("web", ["apps-1"], volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}])
+    (command,) = commands(found(world, "rollout-holds-disk")["web"])
+    assert command.endswith("""-p '{"spec":{"strategy":{"type":"Recreate","rollingUpdate":null}}}'""")
+
+
+def test_a_spread_that_can_never_be_zonal_is_given_a_way_out():
+    world = plain_world()
+    world.node("regional", "0", {"team": "a"})
+    on_it = {"nodeSelector": {"team": "a"}}
+    world.deployment("web", ["regional"] * 2, topologySpreadConstraints=spread("web"), **on_it)["spec"]["replicas"] = 2
+    assert "kubernetes.io/hostname" in advice(found(world, "pod-spread-nonzonal")["web"])
+    by_node = spread("web", topologyKey="kubernetes.io/hostname")
+    world.get("Deployment", "web")["spec"]["template"]["spec"]["topologySpreadConstraints"] = by_node
+    assert verdicts(world, "Deployment") == {}

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import re
 import tarfile
 import zipfile
 
@@ -168,6 +169,8 @@ def test_a_folder_is_one_cluster(bundle):
         ("pods.json", b'[{"metadata": {"name": "a"}, "spec": {}}]', r"\[0\].kind should be text"),
         ("pods.json", b"Error from server (Forbidden): pods is forbidden: User", "a warning or an error"),
         ("pods.yaml", b"apiVersion: v1\nitems:\n- kind: Pod\n", "cut off"),
+        ("pods.json", b'{"items": [{"metadata": {"name": "a"}, "spec": {}}]}', "cut off"),
+        ("pods.txt", b"apiVersion: v1\nitems:\n- kind: Pod\n", "cut off"),
         ("pods.json.gz", gzip.compress(b"{}"), "pods.json.gz: it is compressed"),
     ],
 )
@@ -175,6 +178,13 @@ def test_a_damaged_file_in_a_folder_is_not_passed_over(bundle, name, content, sa
     (bundle / name).write_bytes(content)
     with pytest.raises(CommandError, match=says):
         read(bundle)
+
+
+@pytest.mark.parametrize(("name", "is_read"), [("more.txt", True), ("more", True), ("logs.txt", False)])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_kubectls_output_in_a_folder_is_read_under_a_plain_name_too(bundle, name, is_read, encoding):
+    (bundle / name).write_text(as_kubectl_yaml([aks.node("another", Z1)]), encoding=encoding)
+    assert bool(load(bundle).cluster.get(kinds.NODE, "another")) == is_read
 
 
 def test_an_empty_file_in_a_folder_is_never_a_clean_result_even_in_a_snapshot(bundle):
@@ -287,4 +297,4 @@ def test_a_snapshot_of_the_first_release_keeps_its_exit_status_and_says_what_it_
     done = zonefix(*command, "-o", "json", "--from", path)
     result = json.loads(done.stdout)
     assert (done.returncode, result["incomplete"], "csinodes" in result["not_seen"]) == (0, [], True)
-    assert done.stderr.count("not seen: ") == 1
+    assert len(re.findall("(?m)^(zonefix: not seen:|Not seen) ", done.stdout + done.stderr)) == 1

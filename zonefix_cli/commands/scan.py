@@ -1,10 +1,12 @@
+from typing import Any
+
 import typer
 
 from zonefix_cli import accepting, options
 from zonefix_cli.errors import CommandError
 from zonefix_cli.render.findings import tally
 from zonefix_cli.render.scan import finding_row, print_can_be_zonal, print_findings
-from zonefix_cli.render.scan_overview import JUDGED, overview_fields, print_overview
+from zonefix_cli.render.scan_overview import overview_fields, print_overview
 from zonefix_cli.render.terminal import plain, print_json
 from zonefix_cli.sources.files.text import display_name
 from zonefix_cli.sources.inputs import Inputs
@@ -15,7 +17,18 @@ from zonefix_cluster.scan.annotated import objects_behind
 from zonefix_cluster.scheduling.autoscalers import state_of
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.cluster import Cluster
+from zonefix_cluster.snapshot.kind import Kind
 from zonefix_function.settings import read_policy
+
+_JUDGED: tuple[Kind[Any], ...] = (
+    kinds.POD,
+    *kinds.CONTROLLERS,
+    kinds.CLAIM,
+    kinds.VOLUME,
+    kinds.STORAGE_CLASS,
+    kinds.NODE_POOL,
+    kinds.WEBHOOKS,
+)
 
 
 def run(
@@ -46,8 +59,9 @@ def run(
     acceptance = accepting.Acceptance.from_options(ignore, baseline)
     inputs = Inputs(files, disks, aks, azure, karpenter_version, kubeconfig, context)
     loaded = inputs.load()
-    _require_something_to_judge(loaded, inputs)
     result = scan(state_of(loaded.cluster), policy, namespace)
+    if not result.findings:
+        _require_something_to_judge(loaded, inputs)
     findings, ignored = sort_findings(result, loaded.cluster, acceptance)
     if output is options.Format.JSON:
         document = {
@@ -59,12 +73,13 @@ def run(
         print_json(document | loaded.json())
     else:
         print_overview(result.overview, loaded, inputs.flags)
-        print_findings(findings, result, inputs.flags)
+        print_findings(findings, inputs.flags)
         print_can_be_zonal(result.can_be_zonal)
         scope = f" in namespace {namespace}" if namespace else ""
         accepted = f"; {len(ignored):,} ignored" if ignored else ""
         print(plain(f"{'Incomplete' if loaded.incomplete else 'Done'}: {tally(findings)}{scope}{accepted}."))
-    raise typer.Exit(loaded.finish(accepting.exit_status(findings, fail_on)))
+    status = accepting.exit_status(findings, fail_on)
+    raise typer.Exit(loaded.finish(status, has_overview=output is options.Format.TEXT))
 
 
 def sort_findings(
@@ -75,7 +90,8 @@ def sort_findings(
 
 
 def _require_something_to_judge(loaded: Loaded, inputs: Inputs) -> None:
-    if any(map(loaded.cluster.knows, (*JUDGED, kinds.CLAIM, *kinds.CONTROLLERS))):
+    """Finding nothing in a dump of nodes alone is no all-clear."""
+    if any(map(loaded.cluster.knows, _JUDGED)):
         return
     if loaded.cluster.refused:
         loaded.require(kinds.POD)

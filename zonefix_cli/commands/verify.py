@@ -25,9 +25,11 @@ def run(
     send: sending.Send = False,
     cluster_name: sending.ClusterName = None,
 ) -> None:
-    """Prove that the API server reaches each installed webhook, and that the enabled fixes patch.
+    """Prove that the installed admission policy and webhooks work.
 
-    It makes only dry runs, and stores nothing. If a call fails, it repeats the call from here to find the cause.
+    It checks that the policy merges a volume, that the API server reaches each webhook, and that the enabled fixes
+    patch. It makes only dry runs, and stores nothing. If a call to a webhook fails, it repeats the call from here to
+    find the cause.
 
     \b
     Example:

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable
 
 from zonefix_cli.accepting import Reported
-from zonefix_cli.accepting import exit_status as exit_status
 from zonefix_cli.render.terminal import counted, plain, styled
 
 SEVERITY_COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}

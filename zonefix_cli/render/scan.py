@@ -7,25 +7,25 @@ from zonefix_cli.render.findings import SEVERITY_COLOURS, subject
 from zonefix_cli.render.paragraphs import print_labelled
 from zonefix_cli.render.terminal import counted, plain, styled
 from zonefix_cluster.findings import Finding
-from zonefix_cluster.scan import Scan
 from zonefix_cluster.snapshot.objects import Reference
 from zonefix_cluster.wording import listed
 from zonefix_core import labels
 from zonefix_core.documents import Json
 
+_KEYS = ("rule", "severity", "kind", "namespace", "name", "message")
 _MOST_LISTED = 10
 
 
 def finding_row(finding: Finding, flags: Flags) -> Json:
-    return {**finding._asdict(), **remedy_fields(finding.remedy, flags)}
+    fields = {key: getattr(finding, key) for key in _KEYS}
+    return fields | remedy_fields(finding.remedy, flags)
 
 
-def print_findings(findings: Sequence[Finding], result: Scan, flags: Flags) -> None:
+def print_findings(findings: Sequence[Finding], flags: Flags) -> None:
     """One entry for each rule and severity. Within it, objects with the same fault are named together."""
     entries: dict[tuple[str, str], dict[Hashable, list[Finding]]] = {}
-    for place, finding in enumerate(findings):
-        variant = result.variant_of(finding)
-        key = ("alone", place) if variant is None else ("alike", variant)
+    for position, finding in enumerate(findings):
+        key = ("alone", position) if finding.variant is None else ("alike", finding.variant)
         entries.setdefault((finding.rule, finding.severity), {}).setdefault(key, []).append(finding)
     for (rule, severity), variants in entries.items():
         total = sum(map(len, variants.values()))

@@ -1,7 +1,6 @@
 """The lines about the whole cluster with which `scan` opens."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from zonefix_cli.render.commands import Flags, command_text
 from zonefix_cli.render.paragraphs import print_labelled
@@ -12,12 +11,9 @@ from zonefix_cluster.scan.overview import Overview, PolicyStatus
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.cluster import Cluster
 from zonefix_cluster.snapshot.geography import geography_of, shown
-from zonefix_cluster.snapshot.kind import Kind
 from zonefix_cluster.wording import listed
 from zonefix_core.documents import Json
 
-# What the rules judge. A dump that lacks one of these has not been scanned for its faults.
-JUDGED: tuple[Kind[Any], ...] = (kinds.POD, kinds.VOLUME, kinds.STORAGE_CLASS, kinds.NODE_POOL, kinds.WEBHOOKS)
 _COULD_BE_INSTALLED = (PolicyStatus.AVAILABLE, PolicyStatus.MAY_BE_INSTALLED)
 _LABEL_WIDTH = 11
 
@@ -40,6 +36,8 @@ def print_overview(overview: Overview, loaded: Loaded, flags: Flags) -> None:
         print_labelled("Policy", policy, indent=0, width=_LABEL_WIDTH)
     if overview.policy in _COULD_BE_INSTALLED:
         _print_installation(flags)
+    if loaded.not_seen:
+        print_labelled("Not seen", loaded.not_seen_text, indent=0, width=_LABEL_WIDTH)
     print()
 
 
@@ -56,9 +54,9 @@ def _lines(overview: Overview, cluster: Cluster) -> Iterator[tuple[str, str]]:
             yield "Webhook", _webhook(overview)
         if cluster.knows(kinds.NODE):
             needs = [f"{rule}: {why}" for rule, why in overview.needs.items()] or ["no admission rule, as it stands"]
-            yield from (("" if place else "Needs", text) for place, text in enumerate(needs))
-    if unseen := [kind.resource for kind in JUDGED if not cluster.knows(kind)]:
-        yield "Not seen", ", ".join(unseen)
+            yield "Needs", needs[0]
+            for text in needs[1:]:
+                yield "", text
 
 
 def _nodes(overview: Overview, cluster: Cluster) -> str:

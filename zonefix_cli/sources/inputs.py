@@ -8,7 +8,6 @@ raise typer.Exit(loaded.finish(status))
 """
 
 import gc
-import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -24,6 +23,7 @@ from zonefix_cli.sources.azure.records import use_aks_record, use_disk_lists
 from zonefix_cli.sources.files.dumps import read_dumps
 from zonefix_cli.sources.files.text import STDIN, display_name
 from zonefix_cli.sources.loaded import Loaded
+from zonefix_cluster.scheduling.autoscalers.karpenter.release import parse_version
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.cluster import Cluster, Version
 from zonefix_cluster.snapshot.geography import Geography
@@ -32,8 +32,6 @@ from zonefix_core.documents import quote
 
 if TYPE_CHECKING:
     from zonefix_cli.sources.cluster.client import Client
-
-_VERSION = re.compile(r"v?([0-9]{1,4})\.([0-9]{1,4})(?:\.([0-9]{1,4}))?(?:[-+][-+.\w]*)?")
 
 
 @dataclass(frozen=True)
@@ -113,9 +111,9 @@ class Inputs:
     def _karpenter_version(self) -> Version | None:
         if self.karpenter_version is None:
             return None
-        if not (found := _VERSION.fullmatch(self.karpenter_version.strip())):
+        if (version := parse_version(self.karpenter_version)) is None:
             raise CommandError(f"--karpenter-version should look like 1.12.1, not {quote(self.karpenter_version)}")
-        return int(found[1]), int(found[2]), int(found[3] or 0)
+        return version
 
     def _name_of(self, cluster: Cluster) -> str:
         file_names = (Path(path).stem for path in self.files or () if path != STDIN)

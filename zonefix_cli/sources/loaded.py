@@ -52,18 +52,28 @@ class Loaded:
             return f"this cluster is not on Azure, but on {cloud}, so nothing that is particular to Azure is checked"
         return ""
 
+    @cached_property
+    def not_seen_text(self) -> str:
+        """Those resources and the reason, or nothing if there are none."""
+        if not self._unseen:
+            return ""
+        names = dict.fromkeys(map(_short_name, self._unseen))
+        return f"{', '.join(names)} ({self._why_unseen()})"
+
     def json(self) -> Json:
         """The keys that every command adds to its own."""
         return {"incomplete": self.incomplete, "not_seen": self.not_seen}
 
-    def finish(self, status: int) -> int:
-        """Say on stderr what was missing, and give an exit status that is never a clean one if anything was."""
+    def finish(self, status: int, *, has_overview: bool = False) -> int:
+        """Say on stderr what was missing, and give an exit status that is never a clean one if anything was.
+
+        A command that `has_overview` has printed the cloud and what wasn't seen already.
+        """
         sys.stdout.flush()
-        if self.not_on_azure:
+        if self.not_on_azure and not has_overview:
             note(f"zonefix: {self.not_on_azure}")
-        if self.not_seen:
-            names = dict.fromkeys(map(_short_name, self._unseen))
-            note(f"zonefix: not seen: {', '.join(names)} ({self._why_unseen()})")
+        if self.not_seen and not has_overview:
+            note(f"zonefix: not seen: {self.not_seen_text}")
         for gap in self.incomplete:
             note(f"zonefix: incomplete: {gap}")
         was_refused = any(kind.name in self.cluster.refused for kind in self._missing)

@@ -161,7 +161,7 @@ def _to_fix(rule: Rule[Any]) -> Json:
 def _without_a_webhook(policy: Check | None) -> Check:
     if policy is None or policy.status == "skipped":
         return Check("configuration", "failed", "not-installed", f"zonefix is not installed; {_HOW_TO_INSTALL}")
-    others = ", ".join(rule.id for rule in RULES if rule.prefilter and rule is not POLICY_RULE)
+    others = ", ".join(rule.id for rule in RULES if rule.in_admission and rule is not POLICY_RULE)
     needs = f"{others}, and {POLICY_RULE.id} on volumes that the driver didn't write"
     return Check("webhook", "skipped", "", f"not installed; it is needed for {needs}")
 

@@ -1,10 +1,12 @@
 """The rules that `check` runs, on a cluster's stored objects."""
 
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 from typing import Any, cast
 
 from zonefix_cluster.findings import Remedy
+from zonefix_cluster.remedies.rollouts import recreate_step, rolling_update
 from zonefix_cluster.scan.rule import Problem
 from zonefix_cluster.scan.survey import Survey
 from zonefix_cluster.scan.volume_remedies import by_record
@@ -19,6 +21,7 @@ from zonefix_core.rules import (
     RULES,
     class_not_zone_redundant,
     pod_spread_weak,
+    rollout_holds_disk,
     share_not_zone_redundant,
     zone_key_unknown,
     zone_value_invalid,
@@ -50,14 +53,22 @@ def core_problems(survey: Survey, replaced: Collection[str]) -> Iterator[tuple[s
 
 
 def _found(survey: Survey, wanted: set[str]) -> Iterator[Found]:
-    for reference, findings in survey.core_findings.items():
-        for rule, finding in findings:
-            if rule.id in wanted:
-                yield rule, _problem(rule, finding, reference, survey.subjects[reference][0].owner)
+    yield from _of_workloads(wanted, survey)
     for target in (STORAGE_CLASS, NODE_POOL, CLAIM):
         yield from _of_each(survey.cluster.all(kinds.BY_NAME[target.kind]), target, wanted, survey)
     yield from _of_each(survey.volumes, VOLUME, wanted.difference(_ABOUT_AKS_NODES), survey)
     yield from _of_affinities(wanted.intersection(_ABOUT_AKS_NODES), survey)
+
+
+def _of_workloads(wanted: set[str], survey: Survey) -> Iterator[Found]:
+    for group in survey.groups:
+        for rule, finding in survey.core_findings[group.reference]:
+            if rule.id not in wanted:
+                continue
+            problem = _problem(rule, finding, group.reference, survey.subjects[group.reference][0].owner)
+            if rule is rollout_holds_disk.RULE and (update := rolling_update(group.controller)):
+                problem = problem._replace(remedy=Remedy((replace(recreate_step(update, []), changes=None),)))
+            yield rule, problem
 
 
 def _of_each(objects: Iterable[Object], target: Target[Any], wanted: set[str], survey: Survey) -> Iterator[Found]:

@@ -5,6 +5,9 @@ import copy
 from zonefix_cluster.remedies.search import has_place
 from zonefix_cluster.remedies.selectors import require
 from zonefix_cluster.remedies.stranding import what_strands
+from zonefix_cluster.scheduling.filters.node_affinity import NotSelected
+from zonefix_cluster.scheduling.filters.taints import Tainted
+from zonefix_cluster.scheduling.filters.volumes import DiskElsewhere, VolumeAffinity
 from zonefix_cluster.scheduling.fit import Fit
 from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.snapshot.geography import NON_ZONAL
@@ -12,6 +15,9 @@ from zonefix_cluster.snapshot.kinds.pod import Pod, PodSpec, SpreadConstraint
 from zonefix_cluster.snapshot.objects import name_of
 from zonefix_cluster.snapshot.workloads import Group
 from zonefix_core.zones import NON_ZONAL_VALUES, STANDARD_KEY
+
+# What a pod can't get round by waiting.
+_LASTING = (NotSelected, Tainted, VolumeAffinity, DiskElsewhere)
 
 
 def keep_to_real_zones(spec: PodSpec, state: State) -> None:
@@ -33,6 +39,16 @@ def against_real_zones(group: Group, state: State) -> str:
     if state.nodes.non_zonal & state.nodes.known and (pod := _left_without_a_node(group, state)):
         return f"pod {name_of(pod)} would find no place in a real zone, so first add a node for it"
     return ""
+
+
+def runs_only_outside_zones(group: Group, state: State) -> bool:
+    """Whether some replica has nodes that it may use, and they are all non-zonal."""
+    # Replicas differ only by their volumes.
+    for pod in [pod for pod in group.pods if pod["spec"].get("volumes")] or [group.sample]:
+        usable = Fit(pod, state).by(*_LASTING) & state.nodes.known
+        if usable and usable <= state.nodes.non_zonal:
+            return True
+    return False
 
 
 def _left_without_a_node(group: Group, state: State) -> Pod | None:

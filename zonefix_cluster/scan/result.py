@@ -1,6 +1,6 @@
 """Running every rule, and putting what they find in order."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,8 +21,9 @@ from zonefix_core.rule import Mode, Rule
 from zonefix_core.rules import RULES
 
 _SEVERITIES = ("error", "warning", "info")
-_EVERY_RULE: dict[str, Rule[Any] | ScanRule] = {each.id: each for each in RULES} | {e.id: e for e in SCAN_RULES}
-_PLACES = {rule_id: place for place, rule_id in enumerate(_EVERY_RULE)}
+_BOTH_LISTS: tuple[Rule[Any] | ScanRule, ...] = (*RULES, *SCAN_RULES)
+_EVERY_RULE: dict[str, Rule[Any] | ScanRule] = {rule.id: rule for rule in _BOTH_LISTS}
+_ORDER = {rule_id: position for position, rule_id in enumerate(_EVERY_RULE)}
 _USUAL_REMEDIES = {rule.id: Remedy.of(rule.remedy) for rule in _EVERY_RULE.values()}
 _SUPERSEDES = {rule.id: rule.supersedes for rule in SCAN_RULES}
 
@@ -32,29 +33,24 @@ class Scan:
     overview: Overview
     findings: list[Finding]  # Worst first.
     can_be_zonal: list[Reference]  # The workloads that can safely take the pod label zonefix/zonal=true.
-    variants: dict[tuple[str, Reference], Hashable]
-
-    def variant_of(self, finding: Finding) -> Hashable:
-        """The same for findings of a rule that differ only in their subject. None for one that is like no other."""
-        return self.variants.get((finding.rule, finding.subject))
 
 
 def scan(state: State, policy: Policy, namespace: str | None = None) -> Scan:
     """With a namespace, only its findings. A volume belongs with its claim."""
     survey = Survey(state, policy)
-    findings: list[Finding] = []
-    variants: dict[tuple[str, Reference], Hashable] = {}
-    for rule_id, problem in _without_superseded(list(_problems(survey))):
-        severity, remedy = problem.severity or _EVERY_RULE[rule_id].severity, problem.remedy or _USUAL_REMEDIES[rule_id]
-        findings.append(Finding(rule_id, severity, *problem.subject, problem.message, remedy))
-        key = rule_id, problem.subject
-        variants[key] = None if key in variants else problem.variant
+    findings = [_finding(rule_id, problem) for rule_id, problem in _without_superseded(list(_problems(survey)))]
     overview = overview_of(survey, {each.rule for each in findings})
     zonal = can_be_zonal(survey)
     if namespace is not None:
         findings = [each for each in findings if _namespace_of(each, state.cluster) == namespace]
         zonal = [each for each in zonal if each.namespace == namespace]
-    return Scan(overview, sorted(findings, key=_rank), zonal, variants)
+    return Scan(overview, sorted(findings, key=_rank), zonal)
+
+
+def _finding(rule_id: str, problem: Problem) -> Finding:
+    severity = problem.severity or _EVERY_RULE[rule_id].severity
+    remedy = problem.remedy or _USUAL_REMEDIES[rule_id]
+    return Finding(rule_id, severity, *problem.subject, problem.message, remedy, problem.variant)
 
 
 def _problems(survey: Survey) -> Iterator[tuple[str, Problem]]:
@@ -72,7 +68,7 @@ def _without_superseded(problems: list[tuple[str, Problem]]) -> list[tuple[str, 
 
 
 def _rank(finding: Finding) -> tuple[int, int, str, str, str]:
-    return _SEVERITIES.index(finding.severity), _PLACES[finding.rule], finding.namespace, finding.name, finding.kind
+    return _SEVERITIES.index(finding.severity), _ORDER[finding.rule], finding.namespace, finding.name, finding.kind
 
 
 def _namespace_of(finding: Finding, cluster: Cluster) -> str:

@@ -25,7 +25,7 @@ PRIORITY_KEY = "kubernetes.azure.com/scalesetpriority"
 _PER_NODE_LABELS = (HOSTNAME_KEY, REGION_KEY, SCOPE_KEY, *ZONE_KEYS)
 # Taints that a node gets for its state, and that a new one doesn't have.
 _PASSING_TAINTS = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "ToBeDeleted", "DeletionCandidate")
-_SCALE_SET = re.compile(r"aks-(.+)-[0-9]{8}-vmss")
+_SCALE_SET = re.compile(r"aks-(.+)-[0-9]+-vmss")
 _SCALE_SET_IN_ID = re.compile(r"/virtualMachineScaleSets/([^/]+)/", re.IGNORECASE)
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.cluster import Cluster, derived
-from zonefix_cluster.snapshot.kinds.controller import Controller, PodTemplate, template_of
+from zonefix_cluster.snapshot.kinds.controller import DEPLOYMENT, Controller, PodTemplate, template_of
 from zonefix_cluster.snapshot.kinds.pod import Pod, is_finished
 from zonefix_cluster.snapshot.objects import (
     Object,
@@ -77,7 +77,7 @@ def owners_of(cluster: Cluster, obj: Object) -> list[Reference]:
     while owner and owner not in chain:
         chain.append(owner)
         found = find_controller(cluster, owner)
-        owner = controller_of(found) if found else _implied_owner(owner, obj)
+        owner = controller_of(found) if found else _implied_owner(cluster, owner, obj)
     return chain
 
 
@@ -154,9 +154,22 @@ def _is_outermost(cluster: Cluster, controller: Controller) -> bool:
     return owner is None or (controller["kind"] not in _TRANSIENT and find_controller(cluster, owner) is None)
 
 
-def _implied_owner(absent: Reference, obj: Object) -> Reference | None:
+def _implied_owner(cluster: Cluster, absent: Reference, obj: Object) -> Reference | None:
+    """The owner of a ReplicaSet that the input lacks, going by its name."""
+    if absent.kind != "ReplicaSet":
+        return None
     for label, kind in _HASH_LABELS.items():
         suffix = f"-{labels_of(obj).get(label)}"
-        if absent.kind == "ReplicaSet" and absent.name.endswith(suffix):
+        if absent.name.endswith(suffix):
             return Reference(kind, absent.namespace, absent.name.removesuffix(suffix))
+    # With no hash to go by, a Deployment of that name must also make pods with its labels.
+    for name in (absent.name.rpartition("-")[0], absent.name):
+        deployment = cluster.get(DEPLOYMENT, name, absent.namespace)
+        if deployment and _has_template_labels(obj, deployment):
+            return reference_to(deployment)
     return None
+
+
+def _has_template_labels(pod: Object, controller: Controller) -> bool:
+    wanted = template_of(controller).get("metadata", {}).get("labels", {})
+    return bool(wanted) and wanted.items() <= labels_of(pod).items()

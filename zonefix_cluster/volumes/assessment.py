@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple, TypeVar
 
+from zonefix_cluster.scheduling.autoscalers import karpenter_of
 from zonefix_cluster.scheduling.filters.volumes import allowed_by, attachable, missing_keys
+from zonefix_cluster.scheduling.node_info import PoolKind
 from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.geography import REGION_KEY, named_zones, region_of, zone_number
@@ -106,6 +108,8 @@ def _against_nodes(repaired: PodVolume, volume: PodVolume, state: State) -> Iter
         keys = tuple(sorted(set().union(*missing)))
         yield MissingLabel(keys, all(missing), outlasts_repair=any(missing_keys(repaired, nodes)))
     usable = attachable(volume.disk, nodes) if volume.disk else allowed_by(repaired, nodes)
+    if not karpenter_of(state).release.matches_non_zonal_disks:
+        usable -= state.templates_of(PoolKind.NODE_POOL) & nodes.non_zonal
     is_explained = bool(missing) and all(missing_keys(repaired, nodes))
     if not (usable & nodes.known or is_explained or state.cluster.lacks(kinds.NODE_POOL)):
         yield NoNode()

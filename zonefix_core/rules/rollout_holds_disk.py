@@ -1,10 +1,10 @@
 import math
 import re
 
-from zonefix_core.claims import access_modes, is_on_disk
+from zonefix_core.claims import access_modes, bound_volume, is_on_disk
 from zonefix_core.documents import Json, dig, quote
 from zonefix_core.rule import Example, Finding, Mode, Rule
-from zonefix_core.samples import claim, deployment, storage_class
+from zonefix_core.samples import claim, deployment, storage_class, volume
 from zonefix_core.selectors import HOSTNAME_KEY, is_pinned
 from zonefix_core.subject import OWNER, Subject
 from zonefix_core.views import POD
@@ -18,10 +18,10 @@ def inspect(subject: Subject) -> Finding | None:
     if workload["kind"] != "Deployment" or not _keeps_an_old_pod(workload, max(subject.replicas or 1, 1)):
         return None
     namespace = str(dig(workload, "metadata", "namespace") or "")
-    for index, volume in enumerate(dig(subject.view, "spec", "volumes") or ()):
-        name = dig(volume, "persistentVolumeClaim", "claimName")
+    for index, entry in enumerate(dig(subject.view, "spec", "volumes") or ()):
+        name = dig(entry, "persistentVolumeClaim", "claimName")
         found = subject.lookup.find("PersistentVolumeClaim", name, namespace) if isinstance(name, str) else None
-        if found and is_on_disk(found, subject.lookup) and _shuts_out_the_new_pod(found, subject.view):
+        if found and is_on_disk(found, subject.lookup) and _shuts_out_the_new_pod(found, subject):
             has_strategy = dig(workload, "spec", "strategy")
             path = (OWNER, "spec", "strategy") if has_strategy else ("spec", "volumes", index)
             return Finding(path, f"a rolling update can hang, since the old pod keeps the disk of claim {quote(name)}")
@@ -50,8 +50,9 @@ def _pods(limit: object, replicas: int) -> float | None:
     return replicas * int(percentage[1]) / 100 if percentage else None
 
 
-def _shuts_out_the_new_pod(found: Json, pod: Json) -> bool:
-    modes = access_modes(found)
+def _shuts_out_the_new_pod(used: Json, subject: Subject) -> bool:
+    pod = subject.view
+    modes = access_modes(used) or access_modes(bound_volume(used, subject.lookup) or {})
     if "ReadWriteOncePod" in modes:
         return True
     # Pods on one node can share a ReadWriteOnce disk.
@@ -87,6 +88,12 @@ RULE = Rule(
             _using_the_claim(),
             'a rolling update can hang, since the old pod keeps the disk of claim "data"',
             beside=_DISK,
+        ),
+        Example(
+            "The same, where only the claim's volume gives the access mode",
+            _using_the_claim(),
+            'a rolling update can hang, since the old pod keeps the disk of claim "data"',
+            beside=(claim(accessModes=None, volumeName="data"), volume(None, name="data")),
         ),
         Example("The `Recreate` strategy", _using_the_claim({"type": "Recreate"}), beside=_DISK),
         Example(

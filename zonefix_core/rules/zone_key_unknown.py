@@ -1,13 +1,15 @@
 from zonefix_core.azure_disk import IN_TREE_PROVISIONER
+from zonefix_core.cloud import is_for_azure
 from zonefix_core.documents import dig, quote
 from zonefix_core.rule import Example, Finding, Mode, Rule
-from zonefix_core.samples import node_pool, pod, required, term, volume, zone_spread
+from zonefix_core.samples import AKS_NODE, node_pool, pod, required, term, volume, zone_spread
 from zonefix_core.subject import Subject
 from zonefix_core.topology import SPREADS, LabelUse, label_uses, steps_for_storage
 from zonefix_core.views import NODE_POOL, POD, STORAGE_CLASS, VOLUME, Pod
 from zonefix_core.zones import (
     BETA_KEY,
     DISK_KEY,
+    OTHER_CLOUDS_KEYS,
     REAL_ZONES_ONLY,
     STANDARD_KEY,
     is_azure_zone,
@@ -35,14 +37,15 @@ def inspect(subject: Subject) -> Finding | None:
 
 
 def _is_unknown(use: LabelUse, subject: Subject) -> bool:
-    if not resembles_zone_key(use.key) or use.operator == "DoesNotExist":
+    is_foreign = use.key in OTHER_CLOUDS_KEYS and is_for_azure(subject)
+    if not (is_foreign or resembles_zone_key(use.key)) or use.operator == "DoesNotExist":
         return False
     if subject.lookup.node_label_values(use.key):
         return False
     if use.key == BETA_KEY:
         # Karpenter translates it in a NodePool, and Kubernetes in an in-tree class.
         return subject.target is not NODE_POOL and subject.view.get("provisioner") != IN_TREE_PROVISIONER
-    if use.values and "kubernetes" not in use.key:
+    if use.values and not is_foreign and "kubernetes" not in use.key:
         return any(is_azure_zone(value) or is_misspelt_zone(value) for value in use.values)  # Unlike `zone: dmz`.
     return True
 
@@ -60,6 +63,7 @@ def _whole_cure(subject: Subject, unknown: list[LabelUse]) -> str:
 
 
 _OLD = f'current AKS nodes no longer have the label "{BETA_KEY}"'
+_FOR_GKE = pod(topologySpreadConstraints=[zone_spread(topologyKey="topology.gke.io/zone")])
 
 RULE: Rule[Pod] = Rule(
     id="zone-key-unknown",
@@ -88,6 +92,13 @@ RULE: Rule[Pod] = Rule(
             node_pool("eastus2-1", key="topology.k8s.io/zone"),
             'AKS gives no node the label "topology.k8s.io/zone"',
         ),
+        Example(
+            "Another cloud's key, beside an AKS node",
+            _FOR_GKE,
+            'AKS gives no node the label "topology.gke.io/zone"',
+            beside=(AKS_NODE,),
+        ),
+        Example("The same, where nothing shows the cloud", _FOR_GKE),
         Example(
             "The beta key as an alternative to the standard one",
             pod(affinity=required(term("eastus2-1", key=BETA_KEY), term("eastus2-1", key=STANDARD_KEY))),

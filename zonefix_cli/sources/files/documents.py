@@ -57,5 +57,5 @@ def _what_spoiled(text: str, name: str) -> FileError | None:
     if message := _MESSAGE.search(text):
         return at(message.start(), _STRAY_LINE)
     if not looks_like_json(text) and (start := _JSON_START.search(text)) and start.start() > 0:
-        return at(0, "there is text above the JSON; delete it")
+        return at(0, "there is text above the JSON; delete it or, if it is other output, give it in a file of its own")
     return None

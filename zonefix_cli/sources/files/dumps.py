@@ -91,7 +91,8 @@ def _looks_like_objects(document: Any) -> bool:
     if not isinstance(document, dict):
         return False
     if "items" in document:
-        return "kind" in document or "apiVersion" in document or "metadata" in document
+        has_header = "kind" in document or "apiVersion" in document or "metadata" in document
+        return has_header or _looks_like_objects(document["items"])
     if "kind" in document:
         return str(document["kind"]) in ("Status", "List", *kinds.BY_NAME)
     return "spec" in document and "metadata" in document

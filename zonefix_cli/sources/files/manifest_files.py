@@ -1,6 +1,7 @@
 """Which files `check` reads. A folder holds other tools' files too, so less is asked of a file that wasn't named."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +10,7 @@ from zonefix_cli.sources.files.text import MIB, STDIN, FileError
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _MARK = b"apiVersion"
+_ARM_SCHEMA = re.compile(rb'"\$schema"\s*:\s*"https?://schema\.management\.azure\.com/')
 
 
 @dataclass
@@ -57,14 +59,17 @@ class Walk:
 
 
 def may_be_manifest(path: str) -> bool:
-    """False if the file never mentions apiVersion. It goes by bytes, since another tool's file may not be text."""
+    """False if the file never mentions apiVersion, or is an ARM template, which does and may have comments too.
+
+    It goes by bytes, since another tool's file may not be text.
+    """
     tail = b""
     try:
         with Path(path).open("rb") as file:
             while piece := file.read(MIB):
                 text = tail + piece.replace(b"\0", b"")  # Which leaves the ASCII of UTF-16.
                 if _MARK in text:
-                    return True
+                    return not (path.lower().endswith(".json") and _ARM_SCHEMA.search(text))
                 tail = text[-len(_MARK) :]
     except OSError:
         return True  # Reading it will say what is wrong.

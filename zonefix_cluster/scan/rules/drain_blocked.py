@@ -1,12 +1,14 @@
 from collections.abc import Iterator
 
 from zonefix_cluster.findings import Remedy, kubectl
+from zonefix_cluster.remedies.rollouts import is_available
 from zonefix_cluster.scan.rule import Example, Problem, ScanRule
 from zonefix_cluster.scan.samples import NAMESPACE, ZONE_1, deployment, node
 from zonefix_cluster.scan.survey import Survey
+from zonefix_cluster.scheduling.node_info import NodeInfo
 from zonefix_cluster.snapshot import kinds
-from zonefix_cluster.snapshot.kinds.budget import Budget
-from zonefix_cluster.snapshot.kinds.pod import Pod, node_name_of
+from zonefix_cluster.snapshot.kinds.budget import Budget, computed_status
+from zonefix_cluster.snapshot.kinds.pod import Pod, is_finished, node_name_of
 from zonefix_cluster.snapshot.objects import (
     condition_of,
     is_terminating,
@@ -20,22 +22,49 @@ from zonefix_cluster.snapshot.workloads import is_one_per_node
 from zonefix_core.documents import Json
 from zonefix_core.selectors import label_selector_matches
 
+# How a node is cordoned by Kubernetes, by Karpenter (from v1, and before), and by the cluster autoscaler.
+_CORDON_TAINTS = (
+    "node.kubernetes.io/unschedulable",
+    "karpenter.sh/disrupted",
+    "karpenter.sh/disruption",
+    "ToBeDeletedByClusterAutoscaler",
+)
+
 
 def find(survey: Survey) -> Iterator[Problem]:
     to_evict = _to_evict(survey)
-    for budget in survey.cluster.all(kinds.BUDGET):
-        if budget.get("status", {}).get("disruptionsAllowed") != 0:
+    for stored in survey.cluster.all(kinds.BUDGET):
+        covered = [pod for pod in to_evict.get(namespace_of(stored), ()) if _covers(stored, pod)]
+        if not covered:
             continue
-        if pod := next((each for each in to_evict.get(namespace_of(budget), ()) if _refuses(budget, each)), None):
+        budget = _with_status(stored, survey)
+        if pod := next((each for each in covered if _refuses(budget, each)), None):
             message = f"it allows no eviction, so pod {name_of(pod)} can't leave the cordoned node {node_name_of(pod)}"
             yield Problem(reference_to(budget), message + _health(budget), _remedy(budget))
+
+
+def _covers(budget: Budget, pod: Pod) -> bool:
+    return label_selector_matches(budget.get("spec", {}).get("selector"), labels_of(pod))
+
+
+def _with_status(budget: Budget, survey: Survey) -> Budget:
+    """One that comes from a manifest has none."""
+    if "disruptionsAllowed" in budget.get("status", {}):
+        return budget
+    in_namespace = (pod for pod in survey.cluster.all(kinds.POD) if namespace_of(pod) == namespace_of(budget))
+    pods = [pod for pod in in_namespace if _covers(budget, pod) and not (is_finished(pod) or is_terminating(pod))]
+    return {**budget, "status": computed_status(budget, healthy=sum(map(is_available, pods)), expected=len(pods))}
+
+
+def _is_cordoned(candidate: NodeInfo) -> bool:
+    return candidate.cordoned or any(taint["key"] in _CORDON_TAINTS for taint in candidate.taints)
 
 
 def _to_evict(survey: Survey) -> dict[str, list[Pod]]:
     """The pods that a drain of the cordoned nodes would ask their budgets about, by namespace."""
     state = survey.state
     pods: dict[str, list[Pod]] = {}
-    for cordoned in state.nodes.each(state.nodes.cordoned):
+    for cordoned in filter(_is_cordoned, state.nodes.each(state.nodes.existing)):
         for pod in sorted(state.pods_on(cordoned), key=name_of):
             if not (is_one_per_node(pod) or is_terminating(pod) or phase_of(pod) == "Pending"):
                 pods.setdefault(namespace_of(pod), []).append(pod)
@@ -44,7 +73,7 @@ def _to_evict(survey: Survey) -> dict[str, list[Pod]]:
 
 def _refuses(budget: Budget, pod: Pod) -> bool:
     spec, status = budget.get("spec", {}), budget.get("status", {})
-    if not label_selector_matches(spec.get("selector"), labels_of(pod)):
+    if status["disruptionsAllowed"] > 0:
         return False
     if condition_of(pod, "Ready").get("status", "True") == "True":
         return True
@@ -86,6 +115,7 @@ def _budget(allowed: int) -> Json:
 
 
 _CORDONED = node("apps-1", ZONE_1, unschedulable=True)
+_DISRUPTED = node("apps-1", ZONE_1, taints=[{"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}])
 _ON_IT = deployment("apps-1", "apps-2")
 
 RULE = ScanRule(
@@ -103,6 +133,9 @@ RULE = ScanRule(
     examples=(
         Example("A budget that spares no pod", (_CORDONED, *_ON_IT, _budget(0)), "warning"),
         Example("A budget that spares one", (_CORDONED, *_ON_IT, _budget(1))),
+        Example("A budget with no status yet", (_CORDONED, *_ON_IT, {**_budget(0), "status": {}}), "warning"),
+        Example("The same, sparing one", (_CORDONED, *_ON_IT, {**_budget(1), "status": {}})),
+        Example("A node that Karpenter drains", (_DISRUPTED, *_ON_IT, _budget(0)), "warning"),
         Example("No cordoned node", (*_ON_IT, _budget(0))),
         Example("A cordoned node with none of its pods", (_CORDONED, *deployment("apps-2", "apps-3"), _budget(0))),
     ),

@@ -2,15 +2,11 @@ from collections.abc import Iterator
 
 from zonefix_cluster.findings import Remedy, compact, kubectl
 from zonefix_cluster.remedies.pod_specs import as_argument
+from zonefix_cluster.scan.real_zones import runs_only_outside_zones
 from zonefix_cluster.scan.rule import Example, Problem, ScanRule
 from zonefix_cluster.scan.samples import deployment, node
 from zonefix_cluster.scan.survey import Survey
-from zonefix_cluster.scheduling.filters.node_affinity import NotSelected
-from zonefix_cluster.scheduling.filters.taints import Tainted
-from zonefix_cluster.scheduling.filters.volumes import DiskElsewhere, VolumeAffinity
-from zonefix_cluster.scheduling.fit import Fit
 from zonefix_cluster.snapshot import kinds
-from zonefix_cluster.snapshot.kinds.pod import Pod
 from zonefix_cluster.snapshot.workloads import Group
 from zonefix_core import labels
 from zonefix_core.documents import Json
@@ -22,8 +18,6 @@ from zonefix_core.samples import zone_spread
 from zonefix_core.webhook_config import Destination, configurations
 
 _FIXER = pod_spread_nonzonal.RULE
-# What a pod can't get round by waiting.
-_LASTING = (NotSelected, Tainted, VolumeAffinity, DiskElsewhere)
 _SKIP = f"label its pods {labels.SKIP}=true, so that the webhook leaves them alone"
 
 
@@ -36,7 +30,7 @@ def find(survey: Survey) -> Iterator[Problem]:
         if not (_would_be_patched(group, survey) and survey.needs_non_zonal(group)):
             continue
         # That may also be a doubt, and this rule wants proof.
-        if any(_runs_only_outside_zones(pod, survey) for pod in _unlike_pods(group)):
+        if runs_only_outside_zones(group, survey.state):
             mode = f"{_FIXER.id}=fix is on, and" if is_on else f"{_FIXER.id}=fix"
             message = f"it can run only on non-zonal nodes, but {mode} would keep its next pod off them"
             yield Problem(group.reference, message, _remedy(group), "error" if is_on else "", group.reference.kind)
@@ -49,17 +43,6 @@ def _would_be_patched(group: Group, survey: Survey) -> bool:
         return False
     finding = pod_spread_nonzonal.check(subject.view, None)
     return finding is not None and bool(finding.edits)
-
-
-def _unlike_pods(group: Group) -> list[Pod]:
-    """Replicas differ only by their volumes."""
-    return [pod for pod in group.pods if pod["spec"].get("volumes")] or [group.sample]
-
-
-def _runs_only_outside_zones(pod: Pod, survey: Survey) -> bool:
-    nodes = survey.state.nodes
-    usable = Fit(pod, survey.state).by(*_LASTING) & nodes.known
-    return bool(usable) and usable <= nodes.non_zonal
 
 
 def _remedy(group: Group) -> Remedy:

@@ -5,7 +5,7 @@ from zonefix_cluster.findings import Remedy
 from zonefix_cluster.remedies.pod_specs import edit_step
 from zonefix_cluster.scan.deferred import DeferredRemedy
 from zonefix_cluster.scan.next_rollout import has_no_zonal_node_to_spare, rolled_out
-from zonefix_cluster.scan.real_zones import keep_to_real_zones, wanting_more_zones
+from zonefix_cluster.scan.real_zones import keep_to_real_zones, runs_only_outside_zones, wanting_more_zones
 from zonefix_cluster.scan.rule import Example, Problem, in_place_of
 from zonefix_cluster.scan.samples import NON_ZONAL_NODE, deployment, stateful_set
 from zonefix_cluster.scan.survey import Survey
@@ -16,6 +16,7 @@ from zonefix_core import labels
 from zonefix_core.rule import Finding
 from zonefix_core.rules import pod_spread_nonzonal
 from zonefix_core.samples import term, zone_spread
+from zonefix_core.selectors import HOSTNAME_KEY
 from zonefix_core.zones import REAL_ZONES_ONLY
 
 
@@ -49,8 +50,12 @@ def _remedy(group: Group, finding: Finding, survey: Survey) -> tuple[Remedy, boo
     """With its variant."""
     if obstacle := survey.needs_non_zonal(group):
         if finding.edits:
-            return Remedy.of(f"don't keep it to real zones, nor use fix mode on it: {obstacle}"), None
-        return Remedy.of(f"don't label it {labels.ZONAL}=true, nor keep it to real zones: {obstacle}"), None
+            advice = f"don't keep it to real zones, nor use fix mode on it: {obstacle}"
+        else:
+            advice = f"don't label it {labels.ZONAL}=true, nor keep it to real zones: {obstacle}"
+        if runs_only_outside_zones(group, survey.state):
+            advice += f". Spread it over {HOSTNAME_KEY} instead"
+        return Remedy.of(advice), None
     if _is_gated(group):
         return Remedy.of(finding.remedy), None
     state, change = survey.state, REAL_ZONES_ONLY

@@ -7,9 +7,6 @@ from zonefix_cluster.scan.rule import Example, Problem, ScanRule
 from zonefix_cluster.scan.samples import NODE_POOL, ZONE_1, ZONE_3, disk, disk_record, node
 from zonefix_cluster.scan.survey import DiskVolume, Survey
 from zonefix_cluster.scan.volume_remedies import by_record
-from zonefix_cluster.scheduling.autoscalers import karpenter_of
-from zonefix_cluster.scheduling.node_info import PoolKind
-from zonefix_cluster.snapshot.geography import NON_ZONAL
 from zonefix_cluster.snapshot.objects import phase_of
 from zonefix_cluster.volumes.faults import FaultDomain, NoNode, OtherRegion
 from zonefix_cluster.wording import located
@@ -21,7 +18,7 @@ _ADD_A_NODE = Remedy.of("add a node that matches it")
 
 def find(survey: Survey) -> Iterator[Problem]:
     for each in survey.disk_volumes:
-        if not (each.assessment.find(NoNode) or _is_beyond_karpenter(each, survey)):
+        if not each.assessment.find(NoNode):
             continue
         record = each.volume.disk
         zones = frozenset([record.zone]) if record and not record.is_zrs else each.assessment.zones
@@ -36,15 +33,6 @@ def find(survey: Survey) -> Iterator[Problem]:
             "warning" if phase_of(each.obj) == "Released" else "",
             variant=(zones, each.volume.sku, record and record.location, bool(remedy and remedy.commands)),
         )
-
-
-def _is_beyond_karpenter(volume: DiskVolume, survey: Survey) -> bool:
-    """Whether only a NodePool offers its non-zonal disk a node, and this Karpenter launches none for such a disk."""
-    state = survey.state
-    if volume.assessment.zones != {NON_ZONAL} or karpenter_of(state).release.matches_non_zonal_disks:
-        return False
-    others = state.nodes.non_zonal & state.nodes.known - state.templates_of(PoolKind.NODE_POOL)
-    return bool(state.nodes.existing) and not others
 
 
 def _remedy(volume: DiskVolume, zones: frozenset[str], survey: Survey) -> Remedy | None:

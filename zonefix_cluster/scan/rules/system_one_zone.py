@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from zonefix_cluster.findings import Remedy, Step, kubectl
+from zonefix_cluster.remedies.pod_specs import as_argument
 from zonefix_cluster.remedies.pools import nodepool_command
 from zonefix_cluster.scan.az_steps import az_step
 from zonefix_cluster.scan.rule import Example, Problem, ScanRule
@@ -9,7 +10,7 @@ from zonefix_cluster.scan.survey import Survey
 from zonefix_cluster.scheduling.autoscalers import cluster_autoscaler_of
 from zonefix_cluster.snapshot.agent_pools import AgentPool
 from zonefix_cluster.snapshot.geography import NON_ZONAL, zone_number, zone_of
-from zonefix_cluster.snapshot.objects import Reference, labels_of, taint_text
+from zonefix_cluster.snapshot.objects import Reference, labels_of, name_of, taint_text
 from zonefix_cluster.snapshot.workloads import Workload, workloads_of
 from zonefix_cluster.wording import listed
 from zonefix_core.documents import Json
@@ -27,10 +28,17 @@ def find(survey: Survey) -> Iterator[Problem]:
     if pools_zone:
         yield _of_pools(pools, pools_zone, dns_zone == pools_zone, survey)
     elif dns and dns_zone:
-        target = f"{dns.reference.kind.lower()}/{dns.reference.name}"
-        restart = kubectl("rollout", "restart", target, namespace=_SYSTEM)
-        remedy = Remedy.of("restart it, so that the scheduler spreads its pods again, and scan again", restart)
-        yield Problem(dns.reference, f"every DNS replica is in {dns_zone}", remedy)
+        yield Problem(dns.reference, f"every DNS replica is in {dns_zone}", _spread_dns(dns))
+
+
+def _spread_dns(dns: Workload) -> Remedy:
+    if len(dns.pods) == 1:
+        return Remedy.of("run a second replica, in another zone")
+    if dns.reference.kind == "Deployment":
+        restart = kubectl("rollout", "restart", as_argument(dns.reference), namespace=_SYSTEM)
+        return Remedy.of("restart it, so that the scheduler spreads its pods again, and scan again", restart)
+    delete = kubectl("delete", "pod", name_of(dns.pods[-1]), namespace=_SYSTEM)
+    return Remedy.of("delete one replica, so that the scheduler places it again, and scan again", delete)
 
 
 def _only_zone(zones: list[str]) -> str:

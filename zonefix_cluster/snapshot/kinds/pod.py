@@ -11,6 +11,7 @@ from zonefix_cluster.snapshot.objects import (
     NodeSelector,
     Object,
     Quantities,
+    Requirements,
     name_of,
     phase_of,
 )
@@ -43,12 +44,32 @@ class PodAffinityTerm(TypedDict, total=False):
     namespaceSelector: LabelSelector
 
 
+class Topology(TypedDict, total=False):
+    topologyKey: str
+
+
+class WeightedPodAffinityTerm(TypedDict, total=False):
+    """A preference never keeps a pod off a node, so only what may be misspelt is kept of it."""
+
+    podAffinityTerm: Topology
+
+
 class PodAffinity(TypedDict, total=False):
     requiredDuringSchedulingIgnoredDuringExecution: list[PodAffinityTerm]
+    preferredDuringSchedulingIgnoredDuringExecution: list[WeightedPodAffinityTerm]
+
+
+class Preference(TypedDict, total=False):
+    matchExpressions: Requirements
+
+
+class PreferredSchedulingTerm(TypedDict, total=False):
+    preference: Preference
 
 
 class NodeAffinity(TypedDict, total=False):
     requiredDuringSchedulingIgnoredDuringExecution: NodeSelector
+    preferredDuringSchedulingIgnoredDuringExecution: list[PreferredSchedulingTerm]
 
 
 class Affinity(TypedDict, total=False):
