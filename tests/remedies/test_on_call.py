@@ -1,5 +1,7 @@
 """Stuck pods on the real control plane: a live `explain` names the cause, and its commands start the pod."""
 
+import time
+
 import pytest
 
 from tests.cluster import live
@@ -177,9 +179,17 @@ def test_a_claim_of_a_missing_class_gets_a_disk(lab, kind):
 def test_a_claim_with_no_class_is_given_one(lab):
     lab.add_nodes(1)
     lab.zrs_class()
-    lab.claim("files", None)
+    claim = lab.claim("files", None)
     web = lab.workload("Deployment", "web", "files")
     lab.follow("claim-not-bound")
+
+    def is_scheduled():
+        """The scheduler can miss the change, and its next try by itself is five minutes off. Any edit brings one."""
+        lab.plane.patch(claim, {"metadata": {"annotations": {"touched": str(time.monotonic())}}})
+        time.sleep(0.5)
+        return all(pod["spec"].get("nodeName") for pod in lab.pods().values())
+
+    lab.wait(is_scheduled, "a node for the pod")
     lab.wait_until_rolled_out(web)
 
 
