@@ -1,5 +1,6 @@
 """The entry point. Only the command that was asked for is imported, which keeps start-up short."""
 
+import gc
 import importlib
 import io
 import os
@@ -40,6 +41,8 @@ JOBS = {
 }
 COMMANDS = {name: summary for commands in JOBS.values() for name, summary in commands.items()}
 COMPLETION_VARIABLE = "_ZONEFIX_COMPLETE"  # Set by a shell's completion script.
+# A cluster is millions of objects that live to the end. At Python's default of 700, looking for cycles takes seconds.
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 
 
 class _GroupedByJob(TyperGroup):
@@ -109,6 +112,7 @@ def _run() -> None:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # A narrow code page must not end a report.
