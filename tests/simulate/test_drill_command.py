@@ -71,3 +71,24 @@ def test_unseen_disk_limits_are_admitted(tmp_path):
     world.stateful_set("app", [("apps-1", MERGED)])
     done = zonefix("drill", Z1, "--from", world.write(tmp_path / "cluster.json"))
     assert (done.returncode, "taken to have a free disk slot" in done.stderr) == (0, True)
+
+
+def test_a_workload_with_no_live_pod_is_unknown_and_does_not_fail(tmp_path):
+    world = bare_world(Z1, Z2)
+    world.workload("StatefulSet", "absent")
+    world.workload("Deployment", "stopped")["spec"]["replicas"] = 0
+    world.deployment("leaving", ["apps-2"])
+    world.get("Pod", "leaving-5d9c-0")["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+    status, answer = run_json(world, tmp_path, "drill", Z1, "--fail-on", "interrupted")
+    rows = {each["name"]: (each["outcome"], each["service"]) for each in answer["workloads"]}
+    assert (status, rows) == (0, dict.fromkeys(["absent", "leaving"], ("unknown", "unknown")))
+    assert answer["workloads"][0]["commands"] == ["kubectl -n shop describe statefulset/absent"]
+    assert run_json(world, tmp_path, "drill", Z1)[0] == 0
+
+
+def test_a_service_that_stops_and_may_not_come_back_is_at_least_interrupted(tmp_path):
+    world = bare_world(Z1, Z2)
+    world.deployment("app", ["apps-1"], schedulerName="another")
+    status, answer = run_json(world, tmp_path, "drill", Z1, "--fail-on", "interrupted")
+    assert (status, answer["workloads"][0]["service"]) == (1, "unknown")
+    assert run_json(world, tmp_path, "drill", Z1, "--fail-on", "down")[0] == 0

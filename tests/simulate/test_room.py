@@ -16,7 +16,8 @@ from tests.simulate.helpers import (
 )
 from zonefix_cluster.scheduling.autoscalers.cluster_autoscaler import Halted
 from zonefix_cluster.simulate import doubts
-from zonefix_cluster.simulate.drill import drill, left_out
+from zonefix_cluster.simulate.drill import drill
+from zonefix_cluster.simulate.fates import left_out
 
 
 def crowded(*zones, cpu="3"):
@@ -195,3 +196,28 @@ def test_a_replica_that_fits_a_node_that_is_there_needs_no_new_one():
     world.deployment("large", ["apps-1"], containers=wanting("2"))
     world.deployment("app", ["apps-1"] * 2, containers=wanting("100m"))
     assert [fate(world, name).needs_new_nodes for name in ("large", "app")] == [True, False]
+
+
+@pytest.mark.parametrize(("limit", "expected"), [("8", ("degraded", 1)), ("12", ("moves", 2))])
+def test_a_node_pool_with_no_status_still_has_its_nodes(limit, expected):
+    world = bare_world()
+    world.pool(Z1, Z2, limits={"cpu": limit})
+    for name, zone in (("one", Z1), ("two", Z2)):
+        world.karpenter_node(name, zone)["status"]["capacity"] = {"cpu": "4"}
+    world.deployment("app", ["one", "two"], containers=wanting("3"))
+    assert outcome(world) == expected
+
+
+def test_a_system_class_gives_its_priority_to_a_pod_that_has_only_the_name():
+    world = rivals()
+    spec = world.get("Pod", "app-5d9c-0")["spec"]
+    del spec["priority"]
+    spec["priorityClassName"] = "system-cluster-critical"
+    assert (outcome(world), outcome(world, "other")) == (("moves", 1), ("down", 0))
+
+
+def test_a_replica_that_fits_only_by_preemption_is_a_shortage():
+    world = bare_world(Z1, Z2)
+    world.deployment("app", ["apps-1"], containers=wanting("3"), priority=10)
+    world.deployment("victim", ["apps-2"], containers=wanting("3"))
+    assert left_out(fates(world).values()) == 1

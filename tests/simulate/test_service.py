@@ -107,3 +107,62 @@ def test_a_survivor_on_a_non_zonal_node_is_no_promise():
     world.node("regional", "0")
     world.deployment("app", ["apps-1", "regional"])
     assert fate(world).service == "unknown"
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [{"app.kubernetes.io/component": "rabbitmq"}, {"app": "elasticsearch-master"}, {"app.kubernetes.io/name": "vault"}],
+)
+def test_voters_are_known_by_the_labels_of_their_usual_charts(labels):
+    world = World()
+    add_set(world, "app", Z1, Z1, Z2, labels=labels)
+    assert fate(world).service == "down"
+
+
+@pytest.mark.parametrize(
+    ("api_version", "kind", "claims", "expected"),
+    [
+        ("postgresql.cnpg.io/v1", "Cluster", True, "survives"),
+        ("example.com/v1", "Cluster", True, "unknown"),
+        ("etcd.database.coreos.com/v1beta2", "EtcdCluster", False, "interrupted"),
+        ("example.com/v1", "Workers", False, "survives"),
+    ],
+)
+def test_an_operators_own_pods_are_known_by_their_owner(api_version, kind, claims, expected):
+    world = World()
+    owner = {"ownerReferences": [{"apiVersion": api_version, "kind": kind, "name": "app"}]}
+    for number, zone in enumerate((Z1, Z1, Z2)):
+        world.disk(f"data-{number}", [term(zone)])
+        mounted = [f"data-{number}"] if claims else []
+        world.pod(f"app-{number}", *mounted, on=f"apps-{zone[-1]}", metadata=owner)
+    assert fate(world).service == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "component", "expected"),
+    [("app", None, "interrupted"), ("app", "metrics", "survives"), ("etcd-exporter", None, "survives")],
+)
+def test_a_deployment_of_voters_needs_a_majority_and_their_exporter_does_not(name, component, expected):
+    world = World()
+    world.deployment(name, ["apps-1", "apps-1", "apps-2"])
+    for number in range(3):
+        labels = world.get("Pod", f"{name}-5d9c-{number}")["metadata"]["labels"]
+        labels["app.kubernetes.io/name"] = "etcd"
+        if component:
+            labels["app.kubernetes.io/component"] = component
+    assert fate(world, name).service == expected
+
+
+def test_the_annotation_counts_on_a_template_that_has_not_rolled_out():
+    world = World()
+    deployment = world.deployment("app", ["apps-1", "apps-2"])
+    deployment["spec"]["template"]["metadata"]["annotations"] = {MIN_AVAILABLE: "2"}
+    assert fate(world).service == "interrupted"
+
+
+def test_a_group_with_no_pod_leaves_its_operators_service_unknown():
+    world = World()
+    add_set(world, "data", Z2, Z3, owner=("Elasticsearch", "logs"))
+    world.workload("StatefulSet", "masters", metadata={"ownerReferences": owned_by("Elasticsearch", "logs")})
+    found = fate(world, "logs")
+    assert (found.outcome, found.service, found.surviving) == ("unknown", "unknown", 2)

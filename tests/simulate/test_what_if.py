@@ -68,7 +68,7 @@ def test_a_new_pool_with_fewer_zones_strands_a_disk(ask):
         (agent_pool("new", count=3), ("moves", 3)),
         (agent_pool("new", zones=("1", "2"), count=2), ("degraded", 2)),
         (agent_pool("new", zones=(), count=3), ("down", 0)),
-        (agent_pool("new", count=2), ("unknown", 0)),
+        (agent_pool("new", count=2), ("degraded", 2)),
         (agent_pool("new", count=3, nodeTaints=["a=b:NoSchedule"]), ("down", 0)),
         (agent_pool("new", count=3, vmSize="Standard_Odd"), ("unknown", 3)),
     ],
@@ -249,3 +249,49 @@ def test_budgets_that_were_not_seen_are_not_taken_to_be_none(tmp_path):
     done = zonefix("what-if", "--from", path, "--upgrade-pool", "apps", "-o", "json")
     assert (done.returncode, "poddisruptionbudgets" in json.loads(done.stdout)["not_seen"]) == (0, True)
     assert "may still stop the drain" in done.stderr
+
+
+def test_one_new_node_strands_two_disks_of_three_whichever_zone_it_is_in(ask):
+    world = bare_world(Z1, Z2, Z3)
+    world.stateful_set("db", LRS)
+    status, rows, _ = ask(world, "--remove-pool", "apps", adding=[agent_pool("new", count=1)])
+    assert (status, brief(rows["db"])) == (1, ("degraded", 1))
+
+
+def test_it_fails_too_if_the_zone_decides_only_whose_disk_is_stranded(ask):
+    world = bare_world(Z1, Z2, Z3)
+    for number, replica in enumerate(LRS):
+        world.stateful_set(f"db{number}", [replica])
+    status, rows, _ = ask(world, "--remove-pool", "apps", adding=[agent_pool("new", count=2)])
+    assert (status, {row["outcome"] for row in rows.values()}) == (1, {"unknown"})
+
+
+def test_two_new_pools_need_not_start_in_the_same_zone(ask):
+    world = bare_world(Z1, Z2, Z3)
+    world.stateful_set("db", LRS)
+    _, rows, _ = ask(world, "--remove-pool", "apps", adding=[agent_pool(name, count=1) for name in ("one", "two")])
+    assert (rows["db"]["surviving"], rows["db"]["surviving_at_most"]) == (1, 2)
+
+
+@pytest.mark.parametrize(
+    ("flags", "zones", "expected"),
+    [
+        ([], "123", ("unaffected", 3)),
+        ([], "12", ("degraded", 2)),
+        (["--remove-pool", "apps"], "123", ("moves", 3)),
+        (["--remove-pool", "apps"], "12", ("degraded", 2)),
+    ],
+)
+def test_a_pool_can_be_made_again_under_its_name(ask, flags, zones, expected):
+    world = bare_world(Z1, Z2, Z3)
+    world.stateful_set("db", LRS)
+    _, rows, _ = ask(world, *flags, adding=[agent_pool("apps", zones, count=len(zones))])
+    assert brief(rows["db"]) == expected
+
+
+def test_a_budgets_own_count_is_believed_without_the_rest_of_its_status(ask):
+    world = bare_world(Z1, Z2, Z3)
+    world.deployment("app", NODES)
+    world.add(budget(minAvailable=1, status={"disruptionsAllowed": 0}))
+    status, _, blocked = ask(world, "--upgrade-pool", "apps")
+    assert (status, list(blocked)) == (1, ["app"])

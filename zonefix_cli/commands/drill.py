@@ -9,7 +9,8 @@ from zonefix_cli.render import drill as render
 from zonefix_cli.render.terminal import print_json
 from zonefix_cli.sources.inputs import Inputs
 from zonefix_cluster.scheduling.autoscalers import state_of
-from zonefix_cluster.simulate.drill import KINDS_READ, Drill, drill, drill_all, left_out, zones_with_nodes
+from zonefix_cluster.simulate.drill import KINDS_READ, Drill, drill, drill_all, zones_with_nodes
+from zonefix_cluster.simulate.fates import left_out
 from zonefix_cluster.simulate.quorums import Service
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.wording import listed
@@ -19,9 +20,6 @@ from zonefix_core.documents import quote
 class FailOn(StrEnum):
     DOWN = "down"
     INTERRUPTED = "interrupted"
-
-
-_FAILING = {FailOn.DOWN: {Service.DOWN}, FailOn.INTERRUPTED: {Service.DOWN, Service.INTERRUPTED}}
 
 
 def run(
@@ -85,5 +83,7 @@ def _in_namespace(result: Drill, namespace: str | None) -> Drill:
 def _fails(result: Drill, fail_on: FailOn | None) -> bool:
     if fail_on is None:
         return any(fate.suffers for fate in result.fates) or left_out(result.fates) > 0
+    if fail_on is FailOn.INTERRUPTED and any(each.surely_stops for fate in result.fates for each in fate.standings):
+        return True
     at_risk = [fate for fate in result.fates if fate.service is Service.UNKNOWN]
-    return any(fate.service in _FAILING[fail_on] for fate in result.fates) or left_out(at_risk) > 0
+    return any(fate.service is Service.DOWN for fate in result.fates) or left_out(at_risk) > 0

@@ -16,12 +16,12 @@ from zonefix_cli.render.report.markdown import markdown_of
 from zonefix_cli.render.report.page import Page
 from zonefix_cli.render.terminal import note, print_json
 from zonefix_cli.sources.files.text import display_name
-from zonefix_cli.sources.inputs import Inputs, _no_cycle_collection
+from zonefix_cli.sources.inputs import Inputs
 from zonefix_cli.sources.loaded import Loaded
 from zonefix_cluster.report.result import Report, report_of
 from zonefix_cluster.scan import scan
 from zonefix_cluster.scheduling.autoscalers import state_of
-from zonefix_cluster.simulate.drill import left_out
+from zonefix_cluster.simulate.fates import left_out
 from zonefix_cluster.simulate.quorums import Service
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.geography import NON_ZONAL, shown
@@ -67,13 +67,12 @@ def run(
     loaded.require(kinds.NODE, kinds.POD)
     name = _name(cluster_name, inputs, loaded, is_sent=send)
     file_names = [Path(display_name(each)).name or each for each in files or ()]
-    with _no_cycle_collection():  # Nearly all that a report makes is kept to the end.
-        state = state_of(loaded.cluster)
-        scanned = scan(state, policy)
-        findings, ignored = sort_findings(scanned, loaded.cluster, acceptance)
-        report = report_of(state, findings, is_complete=not loaded.incomplete)
-        page = Page(name, datetime.now(UTC), file_names, report, scanned.overview, loaded, len(ignored), inputs.flags)
-        _print(page, output)
+    state = state_of(loaded.cluster)
+    scanned = scan(state, policy)
+    findings, ignored = sort_findings(scanned, loaded.cluster, acceptance)
+    report = report_of(state, findings, is_complete=not loaded.incomplete)
+    page = Page(name, datetime.now(UTC), file_names, report, scanned.overview, loaded, len(ignored), inputs.flags)
+    _print(page, output)
     status = loaded.finish(_exit_status(report))
     if send:
         sending.send_report(name, _counts_by_zone(report), Counter(each.rule for each in findings))
@@ -108,7 +107,4 @@ def _exit_status(report: Report) -> int:
 def _counts_by_zone(report: Report) -> dict[str, dict[str, int]]:
     if not report.zones:  # Or the dashboard would show no risk for it.
         return {shown(NON_ZONAL): {Service.UNKNOWN: len(report.rows)}}
-    unjudged = Counter({Service.UNKNOWN: len(report.podless)})
-    return {
-        each.zone: {str(service): count for service, count in (each.counts + unjudged).items()} for each in report.zones
-    }
+    return {each.zone: {str(service): count for service, count in each.counts.items()} for each in report.zones}

@@ -13,7 +13,8 @@ from zonefix_cli.sources.inputs import Inputs
 from zonefix_cluster.scheduling.autoscalers import state_of
 from zonefix_cluster.scheduling.node_info import Pool
 from zonefix_cluster.simulate.additions import Changed, with_additions
-from zonefix_cluster.simulate.drill import KINDS_READ, left_out
+from zonefix_cluster.simulate.drill import KINDS_READ
+from zonefix_cluster.simulate.fates import left_out
 from zonefix_cluster.simulate.what_if import Plan, WhatIf, pools_of, what_if
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.cluster import Cluster
@@ -73,11 +74,14 @@ def run(
     loaded = inputs.load((*KINDS_READ, kinds.BUDGET) if drains else KINDS_READ)
     loaded.require(kinds.NODE, kinds.POD)
 
-    changed = _changed(loaded.cluster, additions)
-    state = state_of(changed.cluster)
-    pools = pools_of(state)
-    plan = Plan(changed, additions.pools, _named(remove, pools), _named(upgrade, pools), bool(additions))
-    result = _in_namespace(what_if(state, plan), namespace)
+    try:
+        changed = _changed(loaded.cluster, additions)
+        state = state_of(changed.cluster)
+        pools = pools_of(state)
+        plan = Plan(changed, additions.pools, _named(remove, pools), _named(upgrade, pools), bool(additions))
+        result = _in_namespace(what_if(state, plan), namespace)
+    except InputError as error:
+        raise CommandError(str(error)) from None
     if output is options.Format.JSON:
         print_json(render.document(result, inputs.flags) | loaded.json())
     else:
@@ -94,10 +98,7 @@ def _changed(cluster: Cluster, additions: Additions) -> Changed:
         return Changed(cluster, set(), set())
     if additions.pools and geography_of(cluster).other_cloud:
         raise CommandError("--with has an AKS pool, and this cluster is not on Azure")
-    try:
-        return with_additions(cluster, additions.objects, additions.pools)
-    except InputError as error:
-        raise CommandError(str(error)) from None
+    return with_additions(cluster, additions.objects, additions.pools)
 
 
 def _named(names: list[str] | None, pools: list[Pool]) -> list[Pool]:

@@ -12,8 +12,8 @@ from zonefix_cluster.remedies.nodes import OUT_OF_SERVICE
 from zonefix_cluster.scheduling.amounts import GIB, ONE, Amounts
 from zonefix_cluster.scheduling.autoscalers import karpenter_of
 from zonefix_cluster.scheduling.state import State
-from zonefix_cluster.simulate.drill import Drill, Room, left_out
-from zonefix_cluster.simulate.fates import Fate, Outcome
+from zonefix_cluster.simulate.drill import Drill, Room
+from zonefix_cluster.simulate.fates import Fate, Outcome, left_out
 from zonefix_cluster.simulate.quorums import Service
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.geography import in_order, shown
@@ -110,8 +110,8 @@ def print_note(label: str, text: str) -> None:
 
 def print_left_out(fates: Sequence[Fate]) -> None:
     if count := left_out(fates):
-        text = f"Even in a favourable order, {counted(count, 'replica')} of the unknown workloads found no place."
-        print_note("Order", f"{text} Which ones are left out depends on the order in which the scheduler takes them.")
+        text = f"Even at best, {counted(count, 'replica')} of the unknown workloads found no place."
+        print_note("Short", f"{text} Which ones are left out is for the scheduler, or Azure, to decide.")
 
 
 def print_remedies(fates: Sequence[Fate], flags: Flags) -> None:

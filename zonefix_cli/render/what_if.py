@@ -4,7 +4,7 @@ from zonefix_cli.render import drill
 from zonefix_cli.render.commands import Flags, print_remedy, remedy_fields
 from zonefix_cluster.simulate.budget_advice import remedy_for_budget
 from zonefix_cluster.simulate.budgets import Blocked
-from zonefix_cluster.simulate.drill import left_out
+from zonefix_cluster.simulate.fates import left_out
 from zonefix_cluster.simulate.what_if import Plan, WhatIf
 from zonefix_cluster.snapshot.objects import name_of, namespace_of
 from zonefix_cluster.wording import listed

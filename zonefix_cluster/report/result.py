@@ -14,11 +14,7 @@ from zonefix_cluster.report.zone_map import Row, rows_of
 from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.simulate.drill import Drill, drill_all
 from zonefix_cluster.simulate.replicas import Census
-from zonefix_cluster.snapshot.cluster import Cluster
 from zonefix_cluster.snapshot.objects import Reference
-from zonefix_cluster.snapshot.workloads import workloads_of
-
-_KEEP_REPLICAS = ("Deployment", "StatefulSet", "ReplicationController")
 
 
 @dataclass(frozen=True)
@@ -37,11 +33,11 @@ class Report:
 def report_of(state: State, findings: Sequence[Finding], *, is_complete: bool) -> Report:
     """`findings` are those of a scan that the user hasn't accepted."""
     drills = drill_all(state)
-    footprints = footprints_of(_census(state, drills))
+    census = _census(state, drills)
+    footprints = footprints_of(census)
     rows = rows_of(drills, footprints)
     results = checklist(Facts(state.cluster, footprints))
-    podless = _podless(state.cluster)
-    doubt = _doubt(results, podless, is_complete=is_complete)
+    doubt = _doubt(results, is_complete=is_complete)
     zones = [zone_verdict(each, doubt) for each in drills]
     pods = explain_all(state)
     return Report(
@@ -49,7 +45,7 @@ def report_of(state: State, findings: Sequence[Finding], *, is_complete: bool) -
         zones=zones,
         drills=drills,
         rows=rows,
-        podless=podless,
+        podless=[controller for each in census.workloads for controller in each.podless],
         findings=findings,
         fixes=fixes_of(findings, rows),
         pods=pods,
@@ -62,24 +58,9 @@ def _census(state: State, drills: Sequence[Drill]) -> Census:
     return next((fate.aftermath.census for drill in drills for fate in drill.fates), None) or Census(state)
 
 
-def _podless(cluster: Cluster) -> list[Reference]:
-    """A drill has no row for these. Their pods may be refused, Terminating on a dead node, or left out of a dump."""
-    return [
-        group.reference
-        for workload in workloads_of(cluster).values()
-        for group in workload.groups
-        if group.controller
-        and not group.pods
-        and group.reference.kind in _KEEP_REPLICAS
-        and group.controller.get("spec", {}).get("replicas", 1) > 0
-    ]
-
-
-def _doubt(results: Sequence[Result], podless: Sequence[Reference], *, is_complete: bool) -> str:
+def _doubt(results: Sequence[Result], *, is_complete: bool) -> str:
     if not is_complete:
         return "a part of the input is missing"
-    if podless:
-        return "some workloads have no pod to judge"
     if any(each.id == EGRESS and each.status is Status.FAIL for each in results):
         return "outbound traffic depends on a NAT gateway in one zone"
     return ""

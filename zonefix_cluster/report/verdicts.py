@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from zonefix_cluster.report.zone_map import Row, badness, is_down_already
-from zonefix_cluster.simulate.drill import Drill, left_out
-from zonefix_cluster.simulate.fates import Fate
+from zonefix_cluster.simulate.drill import Drill
+from zonefix_cluster.simulate.fates import Fate, left_out
 from zonefix_cluster.simulate.quorums import Service
 from zonefix_cluster.wording import listed
 
@@ -48,7 +48,7 @@ def zone_verdict(drill: Drill, doubt: str) -> ZoneVerdict:
         opening = "Besides," if harmed else "Of the workloads,"
         details.append(f"{opening} {listed(f'{number:,} {what}' for number, what in news)}.")
     if count := left_out(drill.fates):
-        details.append(f"Room runs out for {count:,} of the replicas, and the order of placement decides which.")
+        details.append(f"Room runs out for {count:,} of the replicas, and the scheduler decides which.")
     return ZoneVerdict(drill.zone, drill.nodes, service, answer, " ".join(details), counts, harmed)
 
 

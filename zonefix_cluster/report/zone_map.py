@@ -7,10 +7,8 @@ from functools import cached_property
 from zonefix_cluster.report.footprints import Footprint
 from zonefix_cluster.simulate.drill import Drill
 from zonefix_cluster.simulate.fates import Fate, Outcome
-from zonefix_cluster.simulate.quorums import Service
+from zonefix_cluster.simulate.quorums import SERVICE_RANK, Service
 from zonefix_cluster.snapshot.objects import Reference
-
-_RANKS = {each: rank for rank, each in enumerate(Service)}
 
 
 @dataclass
@@ -53,7 +51,7 @@ def is_down_already(fate: Fate) -> bool:
 
 def badness(fate: Fate) -> tuple[int, bool, tuple[int, int, bool]]:
     """It sorts the worst first: by what becomes of the service, and then of the replicas."""
-    return _RANKS[fate.service], is_down_already(fate), fate.severity
+    return SERVICE_RANK[fate.service], is_down_already(fate), fate.severity
 
 
 def rows_of(drills: Sequence[Drill], footprints: Mapping[Reference, Footprint]) -> list[Row]:
@@ -68,4 +66,4 @@ def rows_of(drills: Sequence[Drill], footprints: Mapping[Reference, Footprint]) 
 def _place(row: Row) -> tuple[int, bool, int, int, str, str]:
     as_bad = sum(fate.service is row.service for _, fate in row.troubles)
     _, namespace, name = row.workload
-    return _RANKS[row.service], not row.troubles, -as_bad, -row.footprint.replicas, namespace, name
+    return SERVICE_RANK[row.service], not row.troubles, -as_bad, -row.footprint.replicas, namespace, name

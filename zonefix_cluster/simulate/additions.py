@@ -55,8 +55,9 @@ def with_additions(old: Cluster, objects: Sequence[tuple[Kind[Any], Any]], pools
     new_pods += [_unscheduled(pod) for pod in given if controllers.keys().isdisjoint(owners_of(cluster, pod))]
     priorities = {pod["spec"].get("priorityClassName"): pod["spec"].get("priority", 0) for pod in old.all(kinds.POD)}
     for pod in new_pods:
-        if "priority" not in pod["spec"] and (name := pod["spec"].get("priorityClassName")):
-            pod["spec"]["priority"] = priorities.get(name, 0)
+        name = pod["spec"].get("priorityClassName")
+        if name and name in priorities:
+            pod["spec"].setdefault("priority", priorities[name])
         cluster.put(kinds.POD, pod)
 
     volumes = {name_of(obj) for kind, obj in added if kind is kinds.VOLUME and _differs(obj, old)}

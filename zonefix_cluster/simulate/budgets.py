@@ -119,24 +119,30 @@ def _blocked(guard: Guard, evicted: list[Replica], drain: Drain) -> Blocked | No
 
 def _are_alike(replicas: list[Replica], drain: Drain) -> bool:
     """Then those that find no place are the last to be evicted, and hold up no other."""
-    return any({move.replica for move in batch.moves}.issuperset(replicas) for batch in drain.first.batches)
+    return any({move.replica for move in batch.moves}.issuperset(replicas) for batch in drain.best.batches)
 
 
 def _guard(budget: Budget, covered: list[Replica], new_pods: Collection[tuple[str, str]]) -> Guard:
-    spec, status = budget.get("spec", {}), budget.get("status", {})
-    is_current = status.get("expectedPods") and not any(key_of(each.pod) in new_pods for each in covered)
-    if is_current and "disruptionsAllowed" in status:
-        healthy, desired = status.get("currentHealthy", 0), status.get("desiredHealthy", 0)
-        return Guard(budget, covered, healthy, desired, status["disruptionsAllowed"])
     healthy = sum(each.runs or key_of(each.pod) in new_pods for each in covered)
-    groups = {each.group.reference: each.group for each in covered}.values()
-    wanted = (each.controller.get("spec", {}).get("replicas", 0) - len(each.pods) for each in groups if each.controller)
-    expected = len(covered) + sum(max(missing, 0) for missing in wanted)
+    desired = _desired_healthy(budget, covered)
+    status = budget.get("status", {})
+    # Until the disruption controller has seen its pods, a budget's status is all zeros.
+    is_stale = status.get("expectedPods") == 0 or any(key_of(each.pod) in new_pods for each in covered)
+    if is_stale or "disruptionsAllowed" not in status:
+        return Guard(budget, covered, healthy, desired, max(healthy - desired, 0))
+    healthy, desired = status.get("currentHealthy", healthy), status.get("desiredHealthy", desired)
+    return Guard(budget, covered, healthy, desired, status["disruptionsAllowed"])
+
+
+def _desired_healthy(budget: Budget, covered: list[Replica]) -> int:
+    expected = len(covered)
+    for group in {each.group.reference: each.group for each in covered}.values():
+        if group.controller:
+            expected += max(group.controller.get("spec", {}).get("replicas", 0) - len(group.pods), 0)
+    spec = budget.get("spec", {})
     if "maxUnavailable" in spec:
-        desired = max(expected - _count(spec["maxUnavailable"], expected), 0)
-    else:  # A budget with neither field allows nothing.
-        desired = _count(spec.get("minAvailable", expected), expected)
-    return Guard(budget, covered, healthy, desired, max(healthy - desired, 0))
+        return max(expected - _count(spec["maxUnavailable"], expected), 0)
+    return _count(spec.get("minAvailable", expected), expected)  # A budget with neither field allows nothing.
 
 
 def _count(value: int | str, total: int) -> int:

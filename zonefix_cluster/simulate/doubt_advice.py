@@ -14,6 +14,7 @@ from zonefix_cluster.simulate.sentences import depends_on_need
 ADVICE: dict[type[doubts.Doubt], str] = {
     doubts.NeedsUnseen: "run it again on a zonefix snapshot, which has every kind that it needs",
     doubts.OnUnseenNodes: "run it again on a zonefix snapshot, which has every node",
+    doubts.HasNoPods: "find out why it has no pod, or add its pods to the input",
     doubts.NodePoolsUnseen: "run it again on a zonefix snapshot, which has the NodePools",
     doubts.DiskZoneUnknown: "run it again with --disks or --azure, so that it can tell where the disk is",
     doubts.ShareMayBeInZone: "keep its files on a Premium_ZRS or Standard_ZRS share",
@@ -40,6 +41,9 @@ def steps_for_doubt(fate: Fate, doubt: doubts.Doubt) -> Iterator[Step]:
     match doubt:
         case doubts.NodeMayCome() if isinstance(doubt.scale_up.obstacle, ZonesUnknown | Undescribed):
             yield Step(f"run it again with --aks or --azure, so that it can tell the zones of {doubt.scale_up.pool}")
+        case doubts.HasNoPods(controller):
+            describe = kubectl("describe", as_argument(controller), namespace=controller.namespace)
+            yield Step(ADVICE[doubts.HasNoPods], (describe,))
         case doubts.MayNotAttach() if step := volumes.repair_step(doubt.volume, state, f"correct {doubt.volume}"):
             yield step
         case doubts.NewNodeZoneUnknown() if not doubt.zones_are_known:

@@ -15,6 +15,8 @@ def replicas_that(count: int, singular: str, plural: str) -> str:
 class Doubt:
     # True where the replica has a place, and the doubt is about what the input can't show. It counts as `surviving`.
     is_counted: ClassVar[bool] = False
+    # True where a replica that found no place could get one only in another's stead.
+    is_contest: ClassVar[bool] = False
 
     def __str__(self) -> str:
         raise NotImplementedError
@@ -78,6 +80,15 @@ class OnUnseenNodes(Doubt):
 
 
 @dataclass(frozen=True)
+class HasNoPods(Doubt):
+    controller: Reference
+
+    def __str__(self) -> str:
+        name = f"{self.controller.kind} {self.controller.name}"
+        return f"{name} should have pods, and the input shows no live one, so it may be down already"
+
+
+@dataclass(frozen=True)
 class NodePoolsUnseen(Doubt):
     why: str
 
@@ -107,6 +118,7 @@ class NewNodeZoneUnknown(Doubt):
     is_surge: bool
     zones_are_known: bool
     volume: PodVolume | None  # One that keeps the replica in a zone.
+    is_contest = True
 
     def __str__(self) -> str:
         node = "the surge node" if self.is_surge else "a new node"
@@ -134,6 +146,8 @@ class DiskMadeFirst(Doubt):
 class OrderDecides(Doubt):
     """It competes with other displaced replicas."""
 
+    is_contest = True
+
     def __str__(self) -> str:
         return "there may not be room for all that move, so the order of placement decides"
 
@@ -144,6 +158,8 @@ class OrderAmongPeers(OrderDecides):
 
 
 class MayPreempt(Doubt):
+    is_contest = True
+
     def __str__(self) -> str:
         return "it fits only if the scheduler preempts pods of lower priority"
 
@@ -157,6 +173,8 @@ class MayBePreempted(Doubt):
 
 
 class MayFollowPreemption(Doubt):
+    is_contest = True
+
     def __str__(self) -> str:
         return "it fits only if another pod's preemption happens to leave room"
 

@@ -1,17 +1,23 @@
 """A drain, tried once for each zone that Azure may pick for a new node."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 from zonefix_cluster.scheduling.autoscalers.agent_nodes import new_agent_node
 from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.simulate.doubts import Doubt, NewNodeZoneUnknown
 from zonefix_cluster.simulate.moves import Move
+from zonefix_cluster.simulate.quorums import Quorum
 from zonefix_cluster.simulate.replicas import Census, Replica, usable_zones
 from zonefix_cluster.simulate.simulator import Simulation
 from zonefix_cluster.snapshot.agent_pools import AgentPool
 from zonefix_cluster.snapshot.geography import NON_ZONAL
+from zonefix_cluster.snapshot.validation import InputError
+
+_MOST_LAYOUTS = 3**5  # Five pools over three zones. Each layout takes a simulation.
 
 
 class NewNodes(NamedTuple):
@@ -23,7 +29,7 @@ class NewNodes(NamedTuple):
 class Drain(NamedTuple):
     moves: dict[Replica, Move]
     threats: dict[Replica, Doubt]
-    first: Simulation  # One of the ways in which it may go.
+    best: Simulation  # The way in which it may go that places the most replicas.
 
     @property
     def is_smooth(self) -> bool:
@@ -39,25 +45,41 @@ def drain(
     emptied = state.fork()
     for each in displaced:
         emptied.evict(each.pod)
-    first, *others = (Simulation(census, start, displaced, pending) for start in _with_new_nodes(emptied, new))
-    moves, threats = dict(first.moves), dict(first.threats)
-    for other in others:
-        threats |= other.threats
-        for replica, theirs in other.moves.items():
-            ours = moves[replica]
-            if (ours.node is None) != (theirs.node is None) and not ours.doubt:
-                moves[replica] = replace(ours, doubt=_zone_decides(replica, new, state))
-            elif theirs.doubt:
-                moves[replica] = replace(ours, doubt=ours.doubt or theirs.doubt)
-    return Drain(moves, threats, first)
+    simulations = [Simulation(census, start, displaced, pending) for start in _with_new_nodes(emptied, new)]
+    best = min(simulations, key=lambda each: sum(move.node is None for move in each.moves.values()))
+    threats = {replica: threat for each in simulations for replica, threat in each.threats.items()}
+    by_quorum: dict[Quorum, list[Replica]] = {}
+    for replica in displaced:
+        by_quorum.setdefault(replica.quorum, []).append(replica)
+    moves = dict(best.moves)
+    for replicas in by_quorum.values():
+        for replica in _undecided(replicas, best, simulations):
+            moves[replica] = replace(moves[replica], doubt=_zone_decides(replica, new, state))
+    return Drain(moves, threats, best)
+
+
+def _undecided(replicas: list[Replica], best: Simulation, simulations: list[Simulation]) -> list[Replica]:
+    """Those whose move in the best simulation can't be promised. It matters how many get a place, and not which."""
+
+    def stuck(simulation: Simulation) -> list[Replica]:
+        return [each for each in replicas if simulation.moves[each].is_surely_stuck]
+
+    def placed(simulation: Simulation) -> list[Replica]:
+        return [each for each in replicas if simulation.moves[each].is_surely_placed]
+
+    always_stuck = min(len(stuck(each)) for each in simulations)
+    always_placed = min(len(placed(each)) for each in simulations)
+    return stuck(best)[always_stuck:] + placed(best)[always_placed:]
 
 
 def _with_new_nodes(state: State, new: Sequence[NewNodes]) -> Iterator[State]:
     """Azure deals a pool's nodes out over its zones, and may start with any."""
-    uneven = [len(_zones_of(each.pool, state)) for each in new if _is_uneven(each, state)]
-    for start in range(max(uneven, default=1)):
+    choices = [range(len(_zones_of(each.pool, state))) if _is_uneven(each, state) else range(1) for each in new]
+    if math.prod(map(len, choices)) > _MOST_LAYOUTS:
+        raise InputError("too many of the added pools have a count that doesn't divide over their zones; try fewer")
+    for starts in product(*choices):
         variant = state.fork()
-        for pool, number, _ in new:
+        for (pool, number, _), start in zip(new, starts, strict=True):
             zones = _zones_of(pool, state)
             for turn in range(start, start + number):
                 variant.add_node(new_agent_node(state.cluster, pool, zones[turn % len(zones)]))

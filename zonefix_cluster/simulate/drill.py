@@ -1,14 +1,13 @@
 """What happens to each workload when a zone fails."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from zonefix_cluster.scheduling.amounts import Amounts, summed
-from zonefix_cluster.scheduling.changes import FailZone, after
+from zonefix_cluster.scheduling.changes import FailZone, RecordUsage, after
 from zonefix_cluster.scheduling.fit import ROOM
 from zonefix_cluster.scheduling.node_set import NodeSet
 from zonefix_cluster.scheduling.state import State
-from zonefix_cluster.simulate.doubts import Doubt, OrderDecides, ShareMayBeInZone
+from zonefix_cluster.simulate.doubts import Doubt, ShareMayBeInZone
 from zonefix_cluster.simulate.fates import Aftermath, Fate, worst_first
 from zonefix_cluster.simulate.reasons import NoRoom
 from zonefix_cluster.simulate.replicas import Census, Replica, one_zone_share_sku
@@ -53,19 +52,14 @@ def zones_with_nodes(state: State) -> list[str]:
 
 def drill_all(state: State) -> list[Drill]:
     """One for each zone that has a node. It is empty, which is no all-clear, if every node is non-zonal."""
-    census = Census(state)
+    census = Census(after(state, [RecordUsage()]))
     shares = _shares(census)
     return [_drill(census, zone, shares) for zone in zones_with_nodes(state)]
 
 
 def drill(state: State, zone: str) -> Drill:
-    census = Census(state)
+    census = Census(after(state, [RecordUsage()]))
     return _drill(census, zone, _shares(census))
-
-
-def left_out(fates: Iterable[Fate]) -> int:
-    """How many replicas found no place even in a favourable order, although another order would leave out others."""
-    return sum(bool(move.stuck) and isinstance(move.doubt, OrderDecides) for fate in fates for move in fate.moves)
 
 
 def _drill(census: Census, zone: str, shares: dict[Replica, Doubt]) -> Drill:

@@ -1,6 +1,6 @@
 """A workload's row: what becomes of its replicas, added up."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from zonefix_cluster.findings import Remedy
 from zonefix_cluster.scheduling.state import State
-from zonefix_cluster.simulate.doubts import Doubt, OnNonZonalNodes, OnUnseenNodes
+from zonefix_cluster.simulate.doubts import Doubt, HasNoPods, OnNonZonalNodes, OnUnseenNodes
 from zonefix_cluster.simulate.moves import Move
-from zonefix_cluster.simulate.quorums import Quorum, Range, Service, service_of
+from zonefix_cluster.simulate.quorums import SERVICE_RANK, Quorum, Range, Service, service_of
 from zonefix_cluster.simulate.replicas import Census, Replica, Replicas, Tie
 from zonefix_cluster.snapshot.geography import NON_ZONAL
 from zonefix_cluster.snapshot.objects import Reference
@@ -27,7 +27,6 @@ class Outcome(StrEnum):
 
 
 _OUTCOME_RANK = {each: rank for rank, each in enumerate(Outcome)}
-_SERVICE_RANK = {each: rank for rank, each in enumerate(Service)}
 
 
 @dataclass(frozen=True)
@@ -66,6 +65,11 @@ class Standing(NamedTuple):
         return self.tally.is_hit and self.quorum.may_vote and self.tally.in_the_end.most < self.quorum.majority
 
     @property
+    def surely_stops(self) -> bool:
+        """Too few run at first, although it may be unknown whether enough come back."""
+        return self.quorum.size > 0 and self.tally.never_stop.most < self.quorum.enough.least
+
+    @property
     def lacks_majority_meanwhile(self) -> bool:
         return self.tally.is_hit and self.quorum.may_vote and self.tally.never_stop.most < self.quorum.majority
 
@@ -82,7 +86,7 @@ class Fate:
         tally = _tally(self.members, aftermath)
         self.surviving, self.surviving_at_most = tally.counted, tally.in_the_end.most
         self.standings = [self._standing(each, tally) for each in replicas.quorums]
-        self.worst = min(self.standings, key=lambda each: (_SERVICE_RANK[each.service], not each.loses_majority))
+        self.worst = min(self.standings, key=lambda each: (SERVICE_RANK[each.service], not each.loses_majority))
         self.service = self.worst.service
         self.loses_majority = any(each.loses_majority for each in self.standings)
         self.needs_new_nodes = any(each.needs_new_node for each in self.moves)
@@ -113,7 +117,7 @@ class Fate:
     @property
     def severity(self) -> tuple[int, int, bool]:
         """It sorts the worst first."""
-        return _OUTCOME_RANK[self.outcome], _SERVICE_RANK[self.service], not self.loses_majority
+        return _OUTCOME_RANK[self.outcome], SERVICE_RANK[self.service], not self.loses_majority
 
     def _outcome(self) -> Outcome:
         if self.stuck:
@@ -130,10 +134,13 @@ class Fate:
             yield OnNonZonalNodes(outside)
         if self._replicas.on_unseen_nodes:
             yield OnUnseenNodes(self._replicas.on_unseen_nodes)
+        yield from map(HasNoPods, self._replicas.podless)
 
     def _standing(self, quorum: Quorum, of_workload: Tally) -> Standing:
-        members = self.aftermath.census.by_quorum[quorum]
+        members = self.aftermath.census.by_quorum.get(quorum, [])
         tally = of_workload if members == self.members else _tally(members, self.aftermath)
+        if not members:
+            return Standing(quorum, tally, Service.UNKNOWN)
         if kept := self.aftermath.protected.get(quorum):
             pairs = zip(tally.never_stop, tally.in_the_end, strict=True)
             tally = tally._replace(never_stop=Range(*(max(now, min(kept, later)) for now, later in pairs)))
@@ -158,6 +165,12 @@ def _tally(members: list[Replica], aftermath: Aftermath) -> Tally:
             stay += not (threat or each.node is None or (in_outage and each.node.zone == NON_ZONAL))
             counted += threat is None or threat.is_counted
     return Tally(Range(stay, may_stay), Range(stay + move, may_stay + may_move), counted, is_hit)
+
+
+def left_out(fates: Iterable[Fate]) -> int:
+    """How many replicas found no place even in a favourable placement, although another would leave out others."""
+    unplaced = (move for fate in fates for move in fate.moves if move.stuck)
+    return sum(1 for move in unplaced if move.doubt and move.doubt.is_contest)
 
 
 def worst_first(fates: list[Fate]) -> list[Fate]:

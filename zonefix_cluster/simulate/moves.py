@@ -34,6 +34,10 @@ class Move:
     def is_surely_stuck(self) -> bool:
         return self.stuck is not None and self.doubt is None
 
+    @property
+    def is_surely_placed(self) -> bool:
+        return self.node is not None and self.doubt is None
+
 
 class Batch:
     """Replicas of one group that ask for the same. Which of them gets a place doesn't matter, only how many do."""

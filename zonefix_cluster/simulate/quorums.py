@@ -5,15 +5,18 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from zonefix_cluster.snapshot.cluster import Cluster
+from zonefix_cluster.snapshot.kinds.controller import template_of
 from zonefix_cluster.snapshot.kinds.pod import Pod
-from zonefix_cluster.snapshot.objects import Reference, annotations_of, labels_of
-from zonefix_cluster.snapshot.software import Need, Software, software_of
+from zonefix_cluster.snapshot.objects import Labels, Reference, labels_of
+from zonefix_cluster.snapshot.software import Need, Software, is_auxiliary, software_of, software_of_owner
 from zonefix_cluster.snapshot.workloads import Group, controller_of, owners_of
 from zonefix_core.selectors import as_integer
 
 MIN_AVAILABLE = "zonefix/min-available"
 
-_STATELESS = ("ReplicaSet", "Deployment", "ReplicationController", "Job", "CronJob")
+_INTERCHANGEABLE = ("ReplicaSet", "Deployment", "ReplicationController")
+_BATCH = ("Job", "CronJob")
+_STATELESS = Software(Need.ONE)
 
 
 class Service(StrEnum):
@@ -23,6 +26,9 @@ class Service(StrEnum):
     INTERRUPTED = "interrupted"
     UNKNOWN = "unknown"
     SURVIVES = "survives"
+
+
+SERVICE_RANK = {each: rank for rank, each in enumerate(Service)}
 
 
 class Range(NamedTuple):
@@ -84,38 +90,46 @@ class Quorums:
     def join(self, workload: Reference, group: Group, pods: list[Pod]) -> list[Quorum]:
         """The quorum of each of a group's pods."""
         annotation = _annotation(group, pods)
-        if _is_stateful(pods[0]):
-            owner_kinds = [each.kind for each in owners_of(self._cluster, pods[0])]
-            found = [software_of(labels_of(pod), owner_kinds) or Software(Need.UNKNOWN) for pod in pods]
-            quorums = [self._of(workload, group, *pair, annotation) for pair in zip(pods, found, strict=True)]
-        else:
-            quorums = [Quorum(group.reference, Software(Need.ONE), annotation)] * len(pods)
-        for quorum in quorums:
+        quorums = []
+        for pod, software in zip(pods, self._software(group, pods), strict=True):
+            members: object = group.reference
+            if software.cluster_key and annotation is None:
+                members = workload.namespace, labels_of(pod).get(software.cluster_key) or workload
+            quorum = self._found.get((members, software))
+            if quorum is None:
+                quorum = self._found[members, software] = Quorum(group.reference, software, annotation)
             quorum.size += 1
+            quorums.append(quorum)
         # A member that is missing just now is still one of those of which a majority must agree.
         wanted = group.controller.get("spec", {}).get("replicas", 0) if group.controller else 0
         quorums[0].size += max(wanted - len(pods), 0)
         return quorums
 
-    def _of(self, workload: Reference, group: Group, pod: Pod, software: Software, annotation: str | None) -> Quorum:
-        members: object = group.reference
-        if software.cluster_key and annotation is None:
-            members = workload.namespace, labels_of(pod).get(software.cluster_key) or workload
-        if (members, software) not in self._found:
-            self._found[members, software] = Quorum(group.reference, software, annotation)
-        return self._found[members, software]
+    def _software(self, group: Group, pods: list[Pod]) -> list[Software]:
+        """That of each pod, since the pods of one operator may have several roles."""
+        first = pods[0]
+        owner = controller_of(first)
+        if owner is None or owner.kind in _BATCH:
+            return [_STATELESS] * len(pods)
+        if owner.kind in _INTERCHANGEABLE:
+            return [_of_deployment(group.reference.name, labels_of(first))] * len(pods)
+        owner_kinds = [each.kind for each in owners_of(self._cluster, first)]
+        is_stateful = owner.kind in ("StatefulSet", "StrimziPodSet") or first["spec"].get("volumes")
+        default = software_of_owner(first) or (Software(Need.UNKNOWN) if is_stateful else _STATELESS)
+        return [software_of(labels_of(pod), owner_kinds) or default for pod in pods]
+
+
+def _of_deployment(name: str, labels: Labels) -> Software:
+    found = software_of(labels, ())
+    if found and found.need is Need.MAJORITY and not is_auxiliary(name, labels):
+        return found
+    return _STATELESS
 
 
 def _annotation(group: Group, pods: list[Pod]) -> str | None:
-    for each in (group.controller, *pods):
-        if each and "annotations" in each["metadata"] and MIN_AVAILABLE in annotations_of(each):
-            return annotations_of(each)[MIN_AVAILABLE]
+    template = template_of(group.controller) if group.controller else None
+    for each in (group.controller, *pods, template):
+        annotations = each.get("metadata", {}).get("annotations") if each else None
+        if annotations and MIN_AVAILABLE in annotations:
+            return annotations[MIN_AVAILABLE]
     return None
-
-
-def _is_stateful(pod: Pod) -> bool:
-    """A StatefulSet's pod, or one with a claim that an operator makes itself."""
-    owner = controller_of(pod)
-    if owner is None or owner.kind in _STATELESS:
-        return False
-    return owner.kind in ("StatefulSet", "StrimziPodSet") or bool(pod["spec"].get("volumes"))

@@ -10,15 +10,18 @@ from zonefix_cluster.scheduling.node_info import NodeInfo
 from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.simulate.quorums import Quorum, Quorums
 from zonefix_cluster.snapshot import kinds
-from zonefix_cluster.snapshot.geography import NON_ZONAL
 from zonefix_cluster.snapshot.kinds.pod import Pod, node_name_of
 from zonefix_cluster.snapshot.kinds.volume import FILE_DRIVER
 from zonefix_cluster.snapshot.objects import Reference, condition_of, key_of, name_of, phase_of
 from zonefix_cluster.snapshot.pod_volumes import PodVolume, PodVolumes, Source, volumes_of
+from zonefix_cluster.snapshot.software import Need, Software
 from zonefix_cluster.snapshot.workloads import Group, is_one_per_node, workloads_of
 from zonefix_core.azure_disk import sku_parameter
 
 _NO_VOLUMES = PodVolumes([], [], [])
+_KEEP_REPLICAS = ("Deployment", "StatefulSet", "ReplicationController")
+# The classes that every cluster has. A stored pod has its priority filled in, but a manifest has only the name.
+_SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
 
 @dataclass(eq=False, slots=True)
@@ -42,7 +45,10 @@ class Replica:
 
     @property
     def priority(self) -> int:
-        return self.pod["spec"].get("priority", 0)
+        spec = self.pod["spec"]
+        if "priority" in spec:
+            return spec["priority"]
+        return _SYSTEM_PRIORITIES.get(spec.get("priorityClassName", ""), 0)
 
 
 class Tie(NamedTuple):
@@ -58,11 +64,13 @@ class Tie(NamedTuple):
 class Replicas:
     """Those of one workload."""
 
-    def __init__(self, workload: Reference, members: list[Replica], state: State) -> None:
+    def __init__(self, workload: Reference, members: list[Replica], podless: list[Reference], state: State) -> None:
         self.workload, self.members, self._state = workload, members, state
+        self.podless = podless  # Its controllers that should have pods, and have none.
         self.zones = dict(Counter(each.node.zone for each in members if each.node))
         self.on_unseen_nodes = sum(not (each.node or each.is_pending) for each in members)
         self.quorums = list(dict.fromkeys(each.quorum for each in members))
+        self.quorums += [Quorum(each, Software(Need.ONE), None) for each in podless]
 
     @cached_property
     def ties(self) -> list[Tie]:
@@ -85,8 +93,9 @@ class Census:
                 if pods := sorted((pod for pod in group.pods if not is_one_per_node(pod)), key=in_ordinal_order):
                     pairs = zip(pods, quorums.join(reference, group, pods), strict=True)
                     members += [_replica(state, pod, reference, group, quorum) for pod, quorum in pairs]
-            if members:
-                self.workloads.append(Replicas(reference, members, state))
+            podless = [group.reference for group in workload.groups if _lacks_pods(group)]
+            if members or podless:
+                self.workloads.append(Replicas(reference, members, podless, state))
         self.replicas = [replica for each in self.workloads for replica in each.members]
 
     def of(self, pod: Pod) -> Replica | None:
@@ -115,6 +124,13 @@ class Census:
 def in_ordinal_order(pod: Pod) -> tuple[int, str]:
     """A key that puts db-2 before db-10."""
     return len(name_of(pod)), name_of(pod)
+
+
+def _lacks_pods(group: Group) -> bool:
+    """Its pods may be refused, Terminating on a dead node, or left out of a dump."""
+    if group.pods or group.controller is None or group.reference.kind not in _KEEP_REPLICAS:
+        return False
+    return group.controller.get("spec", {}).get("replicas", 1) > 0
 
 
 def _replica(state: State, pod: Pod, workload: Reference, group: Group, quorum: Quorum) -> Replica:
@@ -152,7 +168,3 @@ def one_zone_share_sku(volume: PodVolume, state: State) -> str | None:
     of_class = sku_parameter(storage_class.get("parameters")) if storage_class else None
     sku = volume.sku or (of_class[1] if of_class else "")
     return None if sku.strip().upper().endswith("ZRS") else sku  # GZRS too.
-
-
-def is_non_zonal(replica: Replica) -> bool:
-    return replica.node is not None and replica.node.zone == NON_ZONAL

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from enum import Enum, auto
 from typing import NamedTuple
 
-from zonefix_cluster.snapshot.objects import Labels
+from zonefix_cluster.snapshot.objects import Labels, Object
 
 
 class Need(Enum):
@@ -35,12 +35,20 @@ _BY_LABEL = (
     ("elasticsearch.k8s.elastic.co/node-master", "false", Software(Need.BY_REPLICATION)),
     ("opensearch.role", "cluster_manager", Software(Need.MAJORITY, "OpenSearch managers", _OPENSEARCH)),
     ("opensearch.role", "master", Software(Need.MAJORITY, "OpenSearch managers", _OPENSEARCH)),
-    ("cnpg.io/podRole", "instance", Software(Need.ONE)),
     ("application", "spilo", Software(Need.ONE)),
 )
+_CRUNCHY = "postgres-operator.crunchydata.com/cluster"
+# Whatever the label's value is.
+_BY_LABEL_KEY = {
+    "cnpg.io/cluster": Software(Need.ONE),
+    "cnpg.io/podRole": Software(Need.ONE),
+    "cnpg.io/instanceRole": Software(Need.ONE),
+    "operator.prometheus.io/name": Software(Need.ONE),
+    "postgres-operator.crunchydata.com/instance": Software(Need.ONE, cluster_key=_CRUNCHY),  # A StatefulSet each.
+}
 
 _NAME_KEYS = ("app.kubernetes.io/name", "app", "k8s-app")
-_COMPONENT_KEY = "app.kubernetes.io/component"
+_COMPONENT_KEYS = ("app.kubernetes.io/component", "component")
 _BY_COMPONENT = {
     ("kafka", "controller-eligible"): Software(Need.MAJORITY, "Kafka controllers", _INSTANCE),
     ("kafka", "controller"): Software(Need.MAJORITY, "Kafka controllers", _INSTANCE),
@@ -51,14 +59,22 @@ _BY_COMPONENT = {
     ("opensearch", "data"): Software(Need.BY_REPLICATION),
     ("mongodb", "mongodb"): Software(Need.MAJORITY, "MongoDB", _INSTANCE),
     ("mongodb", "arbiter"): Software(Need.MAJORITY, "MongoDB", _INSTANCE),
+    ("percona-server-mongodb", "mongod"): Software(Need.MAJORITY, "MongoDB"),
+    ("percona-xtradb-cluster", "pxc"): Software(Need.MAJORITY, "Galera"),
+    ("tidb-cluster", "pd"): Software(Need.MAJORITY, "TiDB's placement driver"),
 }
 _BY_NAME = {
     "cockroachdb": Software(Need.MAJORITY, "CockroachDB"),
     "consul": Software(Need.MAJORITY, "Consul"),
+    "clickhouse-keeper": Software(Need.MAJORITY, "ClickHouse Keeper"),
+    "elasticsearch-master": Software(Need.MAJORITY, "Elasticsearch masters"),
     "etcd": Software(Need.MAJORITY, "etcd"),
+    "kafka-controller": Software(Need.MAJORITY, "Kafka controllers"),
     "mariadb-galera": Software(Need.MAJORITY, "Galera"),
     "mongodb": Software(Need.MAJORITY, "MongoDB"),
+    "opensearch-cluster-master": Software(Need.MAJORITY, "OpenSearch managers"),
     "rabbitmq": Software(Need.MAJORITY, "RabbitMQ"),
+    "vault": Software(Need.MAJORITY, "Vault"),  # With Raft, which is the storage that it comes with.
     "zookeeper": Software(Need.MAJORITY, "ZooKeeper"),
     "alertmanager": Software(Need.ONE),
     "prometheus": Software(Need.ONE),
@@ -67,6 +83,7 @@ _BY_NAME = {
 _BY_OWNER = {
     "CrdbCluster": _BY_NAME["cockroachdb"],
     "EtcdCluster": _BY_NAME["etcd"],
+    "InnoDBCluster": Software(Need.MAJORITY, "MySQL group replication"),
     "MongoDBCommunity": _BY_NAME["mongodb"],
     "RabbitmqCluster": _BY_NAME["rabbitmq"],
     "ZookeeperCluster": _BY_NAME["zookeeper"],
@@ -76,17 +93,39 @@ _BY_OWNER = {
     "PrometheusAgent": Software(Need.ONE),
     "ThanosRuler": Software(Need.ONE),
 }
+_SERVER_COMPONENTS = {"server", *_BY_NAME, *(component for _, component in _BY_COMPONENT)}
+_AUXILIARY_WORDS = {"exporter", "metrics", "operator", "injector", "proxy", "client", "ui"}
 
 
 def software_of(labels: Labels, owner_kinds: Collection[str]) -> Software | None:
-    """For a stateful pod. An exporter or an operator, which is a Deployment, often carries the same labels."""
+    """An exporter or an operator often carries the labels of the software that it looks after."""
     for key, value, software in _BY_LABEL:
         if labels.get(key) == value:
             return software
-    if "cnpg.io/cluster" in labels:
-        return Software(Need.ONE)
-    component = labels.get(_COMPONENT_KEY, "")
-    for name in filter(None, map(labels.get, _NAME_KEYS)):
-        if found := _BY_COMPONENT.get((name, component)) or _BY_NAME.get(name):
-            return found
-    return next(filter(None, map(_BY_OWNER.get, owner_kinds)), None)
+    for key, software in _BY_LABEL_KEY.items():
+        if key in labels:
+            return software
+    names = [labels[key] for key in _NAME_KEYS if key in labels]
+    components = [labels[key] for key in _COMPONENT_KEYS if key in labels]
+    candidates = [
+        *(_BY_COMPONENT.get((name, component)) for name in names for component in components),
+        *(_BY_NAME.get(name) for name in (*names, *components)),
+        *(_BY_OWNER.get(kind) for kind in owner_kinds),
+    ]
+    return next(filter(None, candidates), None)
+
+
+def software_of_owner(pod: Object) -> Software | None:
+    """For an owner whose kind is too common a word to go by."""
+    for owner in pod["metadata"].get("ownerReferences", ()):
+        if owner["kind"] == "Cluster" and owner.get("apiVersion", "").startswith("postgresql.cnpg.io/"):
+            return Software(Need.ONE)
+    return None
+
+
+def is_auxiliary(name: str, labels: Labels) -> bool:
+    """Whether a Deployment with some software's labels is rather its exporter, operator, injector or the like."""
+    components = [labels[key] for key in _COMPONENT_KEYS if key in labels]
+    if any(each not in _SERVER_COMPONENTS for each in components):
+        return True
+    return not _AUXILIARY_WORDS.isdisjoint(name.split("-"))
