@@ -162,3 +162,12 @@ def test_with_no_csi_nodes_the_schedulers_word_shows_the_disk_limit():
     world.stateful_set("db", [(None, MERGED)], "Premium_ZRS")
     world.get("Pod", "db-0")["status"]["conditions"][0]["message"] = "3 node(s) exceed max volume count."
     assert world.why().cause == "disk-limit"
+
+
+@pytest.mark.parametrize(("strategy", "causes"), [("Recreate", ["node-unreachable"]), ("RollingUpdate", [])])
+def test_a_recreating_deployment_waits_for_its_old_pod(strategy, causes):
+    world = World()
+    world.deployment("web", ["apps-1"])["spec"]["strategy"] = {"type": strategy}
+    world.get("Pod", "web-5d9c-0")["metadata"]["deletionTimestamp"] = NOON
+    kill(world, "apps-1")
+    assert [each.cause for each in world.stuck()] == causes

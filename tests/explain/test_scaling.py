@@ -248,3 +248,44 @@ def test_karpenter_counts_a_spread_within_one_term(terms, cause):
     spec = {"affinity": affinity, "topologySpreadConstraints": spread("web"), "containers": wanting("1")}
     world.deployment("web", ["apps-1", None], **spec)
     assert (world.why().cause, world.why().cures) == (cause, True)
+
+
+@pytest.mark.parametrize(("zones", "is_named"), [((Z1, Z2), True), ((Z1,), False)])
+def test_a_pool_that_spans_zones_is_named_even_if_its_zones_are_unknown(zones, is_named):
+    world, _ = stuck_on_disk(Z3, zones)
+    autoscaler(world, group("apps", len(zones), 5))
+    assert (world.why().cause, "pool apps won't grow" in world.why().message) == ("no-node-in-disk-zone", is_named)
+
+
+def test_a_scale_up_that_has_begun_is_believed_but_its_zone_is_not_promised():
+    world, pod = stuck_on_disk(Z3, (Z1, Z2))
+    world.aks = [recorded("apps", "1", "2", "3")]
+    event(world, pod, "TriggeredScaleUp", TRIGGERED)
+    answer = world.why()
+    assert (answer.cause, f"only if Azure puts it in {Z3}" in answer.message, answer.cures) == (
+        "waiting-for-node",
+        True,
+        None,
+    )
+
+
+def test_a_pool_at_zero_in_backoff_is_named_and_is_the_cause_if_an_event_says_so():
+    world, pod = stuck_on_disk(Z3)
+    autoscaler(world, group("db", 0, 3, "Backoff", errorMessage="QuotaExceeded"))
+    assert (world.why().cause, "pool db is in backoff" in world.why().message) == ("no-node-in-disk-zone", True)
+    event(world, pod, "NotTriggerScaleUp", "pod didn't trigger scale-up: 1 in backoff after failed scale-up")
+    assert (world.why().cause, "QuotaExceeded" in world.why().message) == ("scale-up-failed", True)
+
+
+@pytest.mark.parametrize(
+    ("said", "cause"),
+    [
+        ("no instance type has enough resources", "scale-up-failed"),
+        ("types exceed limits for nodepool", "pool-at-limit"),
+    ],
+)
+def test_karpenters_own_refusal_is_not_blamed_on_the_disk(said, cause):
+    world, pod = stuck_on_disk(Z3)
+    world.pool(Z1, Z2, Z3)
+    event(world, pod, "FailedScheduling", f"Failed to schedule pod, {said}")
+    assert (world.why().cause, said in world.why().message) == (cause, True)

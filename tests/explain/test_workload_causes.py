@@ -186,3 +186,16 @@ def test_a_hold_that_was_left_is_named(kinds, status, tmp_path):
         world.add({"kind": f"ValidatingAdmission{kind}", "metadata": metadata})
     done = zonefix("explain", "--from", world.write(tmp_path / "dump.json"))
     assert (done.returncode, "shop/pvc/data  held-by-zonefix" in done.stdout) == (status, bool(status))
+
+
+@pytest.mark.parametrize(("binding", "is_named"), [("Immediate", True), ("WaitForFirstConsumer", False)])
+def test_a_class_that_placed_the_disk_before_its_pod_is_named(binding, is_named):
+    world, _ = stuck_on_disk(Z3)
+    world.get("StorageClass", "premium-lrs")["volumeBindingMode"] = binding
+    world.get("PersistentVolume", "pv-data")["spec"]["storageClassName"] = "premium-lrs"
+    assert ("class premium-lrs has Immediate binding" in world.why().message) == is_named
+
+
+def test_no_node_is_bought_for_a_volume_that_says_zrs():
+    world, _ = stuck_on_disk(Z3, sku="Premium_ZRS")
+    assert world.why().commands[-1] == "zonefix explain shop/db --disks disks.json"

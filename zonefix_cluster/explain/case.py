@@ -123,12 +123,13 @@ class Case:
     @property
     def failed_scale_ups(self) -> list[ScaleUp]:
         """Those of the pools that should add a node for it, and can't get one."""
-        return [each for each in self.scaling.scale_ups if _has_failed(each)]
+        return list(filter(self._has_failed, self.scaling.scale_ups))
 
     @property
     def is_up_to_an_autoscaler(self) -> bool:
         """Nothing about the pod is wrong: a node is coming, or should have come."""
-        return self.is_judged and bool(self.sure_scale_ups or self.failed_scale_ups)
+        was_expected = any(each.likelihood is Likelihood.WILL for each in self.fit.scale_ups)
+        return self.is_judged and bool(was_expected or self.sure_scale_ups or self.failed_scale_ups)
 
     @property
     def distrusted(self) -> set[Pool]:
@@ -149,9 +150,9 @@ class Case:
         volumes = self.volumes if self.waits_for_volumes else ()
         return list(filter(None, (attach_error(self.pod, volume, self.state) for volume in volumes)))
 
-
-def _has_failed(scale_up: ScaleUp) -> bool:
-    obstacle = scale_up.obstacle
-    return isinstance(obstacle, InBackoff | Halted) or (
-        isinstance(obstacle, Reported) and obstacle.says is Says.FAILURE
-    )
+    def _has_failed(self, scale_up: ScaleUp) -> bool:
+        obstacle, report = scale_up.obstacle, self.scaling.report
+        if isinstance(obstacle, InBackoff | Halted):
+            # A pool that the input doesn't describe may have nothing to do with this pod, unless an event says so.
+            return bool(scale_up.templates & self.nodes.known) or (report is not None and report.says is Says.FAILURE)
+        return isinstance(obstacle, Reported) and obstacle.says is Says.FAILURE

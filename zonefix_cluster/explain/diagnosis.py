@@ -10,9 +10,11 @@ from zonefix_cluster.explain.cause import Cause, Stage, Verdict
 from zonefix_cluster.explain.causes import CAUSES, pinned_node, unknown
 from zonefix_cluster.explain.evidence.events import has_events
 from zonefix_cluster.explain.grid import Grid, grid_of
+from zonefix_cluster.explain.phrases import placed_before_its_pod
 from zonefix_cluster.findings import Remedy, Step, kubectl
 from zonefix_cluster.remedies.openings import Offer, offers_in
 from zonefix_cluster.remedies.search import as_remedy, cure, has_place, refit
+from zonefix_cluster.scheduling.filters.volumes import VolumeAffinity
 from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.kinds.pod import Pod, node_name_of
@@ -111,6 +113,8 @@ class _Examiner:
 
     def _diagnosis(self, case: Case, cause: Cause, verdict: Verdict) -> Diagnosis:
         message, remedy, cures = self._proven(case, verdict)
+        if VolumeAffinity in verdict.told:
+            message += placed_before_its_pod(case)
         grid = partial(grid_of, case) if cause.shows_grid else None
         owner = top_owner(case.cluster, case.pod)
         return Diagnosis(case.namespace, case.name, owner, cause, message, remedy, cures, grid)

@@ -10,9 +10,12 @@ from zonefix_cluster.scheduling.filters.resources import Insufficient
 from zonefix_cluster.scheduling.fit import CLOSED
 from zonefix_cluster.scheduling.node_info import NodeInfo
 from zonefix_cluster.scheduling.node_set import NodeSet
+from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.geography import named_zones
+from zonefix_cluster.snapshot.kinds.storage_class import waits_for_pod
 from zonefix_cluster.snapshot.pod_volumes import PodVolume, Source
 from zonefix_cluster.wording import listed, located
+from zonefix_core.azure_disk import is_disk_class
 
 # What is a node's own doing, and not that of the pod's volumes or of other pods' rules.
 OF_THE_NODE = (*CLOSED, Insufficient, NoDiskSlot)
@@ -27,6 +30,20 @@ def usable_only(case: Case, volume: PodVolume) -> str:
         return f"{volume}{sku} asks for a zone label that no node can have"
     verb = "get a disk" if volume.source is Source.UNBOUND_CLAIM else "be used"
     return f"{volume}{sku} can {verb} only {located(zones)}"
+
+
+def placed_before_its_pod(case: Case) -> str:
+    """Why a disk is in the wrong zone, if its class is the reason. It starts with a semicolon."""
+    for volume in case.volumes:
+        class_name = volume.volume.get("spec", {}).get("storageClassName", "") if volume.volume else ""
+        storage_class = case.cluster.get(kinds.STORAGE_CLASS, class_name)
+        is_in_one_zone = volume.is_azure_disk and len(case.zones_for(volume)) == 1
+        if storage_class and is_disk_class(storage_class) and is_in_one_zone and not waits_for_pod(storage_class):
+            return (
+                f"; class {class_name} has Immediate binding, which places a disk without regard to its pod, "
+                "so use WaitForFirstConsumer for new claims"
+            )
+    return ""
 
 
 def why_closed(case: Case, node: NodeInfo) -> str:

@@ -28,6 +28,7 @@ from zonefix_cluster.snapshot.pod_volumes import PodVolume
 from zonefix_cluster.volumes.assessment import assess
 from zonefix_cluster.volumes.faults import FaultDomain
 from zonefix_cluster.wording import zones_listed
+from zonefix_core.azure_disk import is_zrs
 from zonefix_core.documents import quote
 
 
@@ -87,6 +88,9 @@ def _doubt_the_volume(case: Case, volume: PodVolume) -> tuple[Step, ...]:
             f"its volume asks for {quote(fault.value)}, which is a fault domain, not a zone; give it its disk's zone"
         )
         return (Step(f"{advice}; {PRINTS_THE_PLAN}", with_record(volume, case.state, "repair", volume.name)),)
+    if is_zrs(volume.sku) and not case.zones_for(volume).issuperset(case.geography.zones):
+        why = "its volume says ZRS and yet keeps to some zones; if the disk is ZRS, widening the volume is all it takes"
+        return (check_against_azure(case, volume, why),)
     if case.disk_zones.isdisjoint([*case.geography.zones, NON_ZONAL]):
         return (check_against_azure(case, volume, f"this cluster has no zone {zones_listed(case.disk_zones, 'or')}"),)
     return ()

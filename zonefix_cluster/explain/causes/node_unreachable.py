@@ -10,7 +10,14 @@ from zonefix_cluster.snapshot.objects import (
     condition_of,
     is_terminating,
 )
-from zonefix_cluster.snapshot.workloads import controller_of, is_one_per_node, template_behind, top_owner
+from zonefix_cluster.snapshot.workloads import (
+    controller_of,
+    find_controller,
+    is_one_per_node,
+    template_behind,
+    top_owner,
+    workload_of,
+)
 from zonefix_core.documents import dig
 
 _UNREACHABLE: Taint = {"key": UNREACHABLE, "effect": "NoExecute"}
@@ -47,6 +54,9 @@ def _why_not_replaced(case: Case) -> str:
     if controller.kind not in ("ReplicaSet", "ReplicationController", "Job"):
         # An operator that owns pods itself gives them fixed names, as a StatefulSet does.
         return f"{controller.kind} {controller.name} makes no other pod of its name until it is gone"
+    strategy = dig(find_controller(case.cluster, owner), "spec", "strategy", "type")
+    if is_terminating(case.pod) and strategy == "Recreate" and not workload_of(case.cluster, case.pod).pods:
+        return f"Deployment {owner.name} makes no new pod until every old one is gone"
     for_ever = (each for each in case.fit.info.tolerations if "tolerationSeconds" not in each)
     # Admission gives every pod a toleration of 300 seconds, and older snapshots lack its limit.
     in_template = dig(template_behind(case.cluster, case.pod), "spec", "tolerations") or ()

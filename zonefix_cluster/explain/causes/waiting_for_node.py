@@ -16,6 +16,10 @@ def find(case: Case) -> Verdict | None:
     zones = case.nodes.zones_of(NodeSet.union(each.templates for each in sure) & case.nodes.known)
     where = f" {located(zones, 'outside the zones')}" if zones else ""
     is_karpenter = sure[0].pool.kind is PoolKind.NODE_POOL
+    if case.scaling.may_miss:
+        message = f"{pools} is adding a node for it, but spans zones, and the node helps only if Azure puts it{where}"
+        advice = "wait a few minutes, and ask again; a pool for each zone, or a ZRS disk, leaves nothing to chance"
+        return Verdict(f"{message}: {case.scaling.started}", (Step(advice, (autoscaler_report(sure[0].pool),)),))
     if case.scaling.started:
         message = f"nothing clashes, and {pools} is adding a node{where}: {case.scaling.started}"
     elif is_karpenter:

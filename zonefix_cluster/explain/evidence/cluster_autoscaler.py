@@ -13,7 +13,13 @@ from zonefix_cluster.explain.evidence.reports import (
     refusal_in,
 )
 from zonefix_cluster.scheduling.autoscalers import cluster_autoscaler_of
-from zonefix_cluster.scheduling.autoscalers.cluster_autoscaler import Undescribed, ZonesUnknown
+from zonefix_cluster.scheduling.autoscalers.cluster_autoscaler import (
+    Halted,
+    InBackoff,
+    SampledElsewhere,
+    SpansZones,
+    Undescribed,
+)
 from zonefix_cluster.scheduling.autoscalers.interface import Likelihood, ScaleUp
 from zonefix_cluster.scheduling.fit import Fit
 from zonefix_cluster.scheduling.node_info import Pool, PoolKind
@@ -35,14 +41,17 @@ def corrected(fit: Fit) -> Scaling:
         report = refusal_in("the cluster autoscaler", event)
         # It counts the pools for each reason and names none. The status shows those at a limit or in backoff.
         knows_pools = bool(cluster_autoscaler_of(fit.state).scaling)
-        if knows_pools and fit.state.cluster.knows(kinds.AUTOSCALER_STATUS):
+        is_confirmed = any(isinstance(each.obstacle, InBackoff) for each in modelled)
+        if knows_pools and fit.state.cluster.knows(kinds.AUTOSCALER_STATUS) and not is_confirmed:
             report = Reported(Says.REFUSAL, report.source, report.quote)
         # A pool that only might have had such a node is now known not to.
-        kept = [each for each in modelled if each.templates & fit.state.nodes.known]
+        kept = [
+            each for each in modelled if each.templates & fit.state.nodes.known or each.likelihood is Likelihood.WONT
+        ]
         return Scaling([overruled(each, report) for each in kept], report)
 
     by_pool = {each.pool: overruled(each, _group_failure(fit, each.pool, event)) for each in modelled}
-    started = ""
+    started, may_miss = "", False
     for group in _TRIGGERED_GROUP.findall(event.get("message", "")) if event else ():
         assert event is not None
         pool = Pool(PoolKind.AGENT_POOL, _pool_name(fit, group))
@@ -51,10 +60,11 @@ def corrected(fit: Fit) -> Scaling:
             continue  # Its node came, and didn't help.
         if failure := _group_failure(fit, pool, event) or _overdue(fit, event):
             by_pool[pool] = scale_up._replace(likelihood=Likelihood.WONT, obstacle=failure)
-        elif scale_up.likelihood is Likelihood.WILL or isinstance(scale_up.obstacle, Undescribed | ZonesUnknown):
+        elif not isinstance(scale_up.obstacle, InBackoff | Halted):
+            may_miss |= isinstance(scale_up.obstacle, SpansZones | SampledElsewhere)
             by_pool[pool] = scale_up._replace(likelihood=Likelihood.WILL, obstacle=None)
             started = brief(event.get("message", ""))
-    return Scaling(list(by_pool.values()), None, started)
+    return Scaling(list(by_pool.values()), None, started, may_miss)
 
 
 def _group_failure(fit: Fit, pool: Pool, trigger: Event | None) -> Reported | None:

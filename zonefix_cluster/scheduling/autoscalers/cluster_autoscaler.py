@@ -113,8 +113,7 @@ class ClusterAutoscaler:
         for pool in self.scaling:
             if suited := fit.allowed & _nodes_of(pool, fit.state) & nodes.templates:
                 likelihood, obstacle = self._answer(pool, fit)
-                # A pool that won't grow, and that may not even have such a node, is not worth a mention.
-                if likelihood is not Likelihood.WONT or suited & nodes.known:
+                if likelihood is not Likelihood.WONT or suited & nodes.known or _is_worth_naming(pool, obstacle):
                     yield ScaleUp(Pool(self.pool_kind, pool.name), likelihood, suited, obstacle)
 
     def node_for(self, fit: Fit, template: NodeInfo) -> NodeInfo:
@@ -173,6 +172,13 @@ class ClusterAutoscaler:
             _OK_UNREADY_COUNT if count is None else count,
             _OK_UNREADY_PERCENTAGE if percentage is None else percentage,
         )
+
+
+def _is_worth_naming(pool: AgentPool, obstacle: Obstacle | None) -> bool:
+    """For a pool that won't grow, and that may not even have the zone: whether people would expect it to help."""
+    if isinstance(obstacle, InBackoff):
+        return not pool.is_described
+    return isinstance(obstacle, SampledElsewhere) and len(pool.zones) > 1
 
 
 def _nodes_of(pool: AgentPool, state: State) -> NodeSet:
