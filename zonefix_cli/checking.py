@@ -19,9 +19,10 @@ from zonefix_core.documents import Json, Path, dig, dotted
 from zonefix_core.lookup import Inventory
 from zonefix_core.policy import Policy
 from zonefix_core.subject import subjects
-from zonefix_core.views import UnreadableError
+from zonefix_core.views import NODE_POOL, STORAGE_CLASS, VOLUME, UnreadableError
 
 MAX_FILE_BYTES = 32 * MIB
+_CLUSTER_SCOPED = (VOLUME.kind, STORAGE_CLASS.kind, NODE_POOL.kind)
 
 
 @dataclass(eq=False)
@@ -43,6 +44,16 @@ class ManifestObject:
     document: int  # An index into the manifest's.
     place: Path  # In that document.
     value: Json
+
+    @property
+    def name(self) -> str:
+        return str(dig(self.value, "metadata", "name") or dig(self.value, "metadata", "generateName") or "")
+
+    @property
+    def namespace(self) -> str:
+        if self.value["kind"] in _CLUSTER_SCOPED:
+            return ""
+        return str(dig(self.value, "metadata", "namespace") or "")
 
 
 class Located(NamedTuple):
@@ -111,7 +122,13 @@ class Checker:
         for subject in subjects(obj.value, manifest.inventory, is_patch=manifest.is_patch):
             for rule, finding in offline.judge(subject._replace(added_labels=manifest.added_labels), self.policy):
                 yield Located(
-                    *offline.report(obj.value, rule, finding),
+                    rule=rule.id,
+                    severity=finding.severity or rule.severity,
+                    kind=obj.value["kind"],
+                    namespace=obj.namespace,
+                    name=obj.name,
+                    message=finding.message,
+                    remedy=finding.remedy or rule.remedy,
                     file=display_name(manifest.path),
                     line=manifest.documents[obj.document].line_of(obj.place + finding.path),
                     source=obj,

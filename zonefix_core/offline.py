@@ -1,46 +1,20 @@
 """Running the rules on a manifest or a stored object, outside admission. `check` and `scan` both start here.
 
-`reports(obj, policy, lookup)` says all that the rules have to say of one object, of any kind. The lookup
-stands for the rest of the input, for the rules that need a claim's class or a node's labels.
+The lookup stands for the rest of the input, for the rules that need a claim's class or a node's labels.
 """
 
 from collections.abc import Collection, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
-from zonefix_core.documents import Json, dig
+from zonefix_core.documents import Json
 from zonefix_core.edits import Edit, apply_edits
 from zonefix_core.engine import is_skipped
 from zonefix_core.lookup import Inventory, Lookup
 from zonefix_core.policy import Policy
 from zonefix_core.rule import Finding, Rule
 from zonefix_core.subject import Extent, Subject, subjects
-from zonefix_core.views import NODE_POOL, STORAGE_CLASS, VOLUME
 
-_CLUSTER_SCOPED = (VOLUME.kind, STORAGE_CLASS.kind, NODE_POOL.kind)
 _NOTHING_ELSE = Inventory()
-
-
-class Report(NamedTuple):
-    """A finding as `check` and `scan` show it."""
-
-    rule: str
-    severity: str
-    kind: str
-    namespace: str
-    name: str
-    message: str
-    remedy: str
-
-
-def reports(obj: Json, policy: Policy, lookup: Lookup = _NOTHING_ELSE) -> list[Report]:
-    return [report(obj, rule, finding) for rule, finding in findings(obj, policy, lookup)]
-
-
-def report(obj: Json, rule: Rule[Any], finding: Finding) -> Report:
-    name = dig(obj, "metadata", "name") or dig(obj, "metadata", "generateName") or ""
-    namespace = "" if obj["kind"] in _CLUSTER_SCOPED else dig(obj, "metadata", "namespace") or ""
-    severity, remedy = finding.severity or rule.severity, finding.remedy or rule.remedy
-    return Report(rule.id, severity, obj["kind"], str(namespace), str(name), finding.message, remedy)
 
 
 def findings(

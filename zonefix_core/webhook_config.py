@@ -1,12 +1,12 @@
 """The webhook configurations that send the API server's requests to the enabled rules."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 from zonefix_core import labels, probe
-from zonefix_core.documents import Json
+from zonefix_core.documents import Json, dig
 from zonefix_core.policy import Endpoint, Policy
 from zonefix_core.rule import Rule
 from zonefix_core.views import POD, Target
@@ -60,6 +60,13 @@ def configurations(
 
 def configuration_of(rule: Rule[Any]) -> str:
     return PODS if rule.target is POD else VOLUMES
+
+
+def printed_modes(configuration: Mapping[str, Any]) -> dict[str, str]:
+    """Each rule's mode when an installed configuration was printed. Empty if it doesn't say."""
+    entries = str(dig(configuration, "metadata", "annotations", RULES_ANNOTATION) or "").split(",")
+    parts = (entry.strip().partition("=") for entry in entries)
+    return {rule: mode for rule, _, mode in parts if rule}
 
 
 def _metadata(name: str, policy: Policy, destination: Destination) -> Json:

@@ -106,7 +106,7 @@ def test_a_gated_pods_controller_can_still_give_it_an_affinity(plane):
 def test_a_spread_that_selects_nothing_holds_no_replica_back(plane, app, selector):
     # Counting its own pods, it would stall at three on the tainted node's account, as above.
     workload = deployment(app, "default", 4, topologySpreadConstraints=[zone_spread(labelSelector=selector)])
-    assert "spread-selects-nothing" in [report.rule for report in offline.reports(workload, Policy())]
+    assert "spread-selects-nothing" in [rule.id for rule, _ in offline.findings(workload, Policy())]
     plane.create(workload)
     pods = wait_for(lambda: judged(pods_of(plane, "default", app), 4), "the scheduler")
     assert all("nodeName" in each["spec"] for each in pods)

@@ -133,8 +133,8 @@ def test_each_mode_does_what_it_says(rule, mode):
 
 @pytest.mark.parametrize(("rule", "example"), [each for each in EXAMPLES if each.values[1].old is None])
 def test_check_says_the_same_of_a_manifest(rule, example):
-    reports = offline.reports(example.object, Policy(), Inventory(example.beside))
-    found = [report.message for report in reports if report.rule == rule.id]
+    findings = offline.findings(example.object, Policy(), Inventory(example.beside))
+    found = [finding.message for fired, finding in findings if fired is rule]
     assert found == ([example.message] if example.message else [])
 
 

@@ -7,8 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.in_process import zonefix
-from zonefix_cli.accepting import MAX_BASELINE_BYTES, Acceptance, Severity, exit_status, parse_baseline
+from zonefix_cli.accepting import MAX_BASELINE_BYTES, Acceptance, exit_status
+from zonefix_cli.baseline import parse_baseline
 from zonefix_cli.errors import CommandError
+from zonefix_cli.severity import Severity
 from zonefix_core.samples import deployment, storage_class
 from zonefix_core.zones import STANDARD_KEY
 

@@ -14,7 +14,7 @@ MOUNT = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
 
 
 def rules_for(obj, *beside):
-    return [report.rule for report in offline.reports(obj, Policy(), Inventory(beside))]
+    return [rule.id for rule, _ in offline.findings(obj, Policy(), Inventory(beside))]
 
 
 def resource(spec, api_version="example.com/v1"):

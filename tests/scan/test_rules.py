@@ -7,7 +7,11 @@ import pytest
 from tests.cluster.world import CRITICAL, MERGED, Z1, Z2, Z3, ZONAL_ONLY, owned_by, spread
 from tests.scan.scanning import advice, commands, found, healthy_world, plain_world, scanned, state
 from zonefix_cluster.scheduling.autoscalers.karpenter.release import release_of
+from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.managers import managed_by
+from zonefix_cluster.snapshot.pod_volumes import of_volume
+from zonefix_cluster.volumes.assessment import assess
+from zonefix_cluster.volumes.faults import NoNode
 from zonefix_core import samples
 from zonefix_core.policy import Policy, parse_modes
 from zonefix_core.samples import split_terms, term
@@ -68,10 +72,11 @@ def test_a_pool_is_enough_to_reach_a_volume():
     world = plain_world()
     world.disk("data", [term("")])
     world.pool()
-    assert (list(found(world, "pv-no-node", karpenter="1.14")), list(found(world, "pv-no-node", karpenter="1.13"))) == (
-        [],
-        ["pv-data"],
-    )
+    for version, has_no_node in (("1.11", False), ("1.13", True), ("1.14", False)):
+        assert bool(found(world, "pv-no-node", karpenter=version)) == has_no_node
+        now = state(world, version)
+        volume = of_volume(now.cluster, now.cluster.get(kinds.VOLUME, "pv-data"))
+        assert bool(assess(volume, now).find(NoNode)) == has_no_node  # Which repair and explain go by.
 
 
 @pytest.mark.parametrize(

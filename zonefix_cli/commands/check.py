@@ -14,12 +14,14 @@ from zonefix_cli.fixing import fixed_text, fixes_for, write_fixes
 from zonefix_cli.options import from_environment
 from zonefix_cli.render.findings import print_finding, subject, tally
 from zonefix_cli.render.terminal import counted, note, plain, print_json
+from zonefix_cli.severity import Severity
 from zonefix_cli.sources.files.text import STDIN, display_name
 from zonefix_core import labels
 from zonefix_core.documents import Json, quote
-from zonefix_core.offline import Report
 from zonefix_core.views import VOLUME
 from zonefix_function.settings import read_policy
+
+_KEYS = ("rule", "severity", "kind", "namespace", "name", "message", "remedy", "file", "line")
 
 
 class CheckFormat(StrEnum):
@@ -40,7 +42,7 @@ def run(
     ] = None,
     ignore: accepting.Ignore = None,
     baseline: accepting.Baseline = None,
-    fail_on: accepting.FailOn = accepting.Severity.WARNING,
+    fail_on: accepting.FailOn = Severity.WARNING,
     output: Annotated[CheckFormat, typer.Option("--output", "-o", help="How to print the results.")] = CheckFormat.TEXT,
 ) -> None:
     """Run the rules on manifests, such as the output of `helm template` or `kustomize build`.
@@ -105,8 +107,8 @@ def _print_verbatim(text: str) -> None:
 
 def _note_unknown_rules(checker: Checker, findings: list[Located]) -> None:
     """A finding that stands beside an annotation may do so because of a typing mistake."""
-    strangers = {rule: each for each in findings for rule in each.annotated if rule not in checker.policy.modes}
-    for rule, finding in strangers.items():
+    misspelt = {rule: each for each in findings for rule in each.annotated if rule not in checker.policy.modes}
+    for rule, finding in misspelt.items():
         if rule not in accepting.known_rules():
             note(f"zonefix: {finding.file}: {labels.IGNORE} of {subject(finding)} names no rule: {quote(rule)}")
 
@@ -131,7 +133,7 @@ def _row(finding: Located) -> Json:
     commands = []
     if finding.is_fixable and (path := finding.source.manifest.path) != STDIN:
         commands.append(shlex.join(["zonefix", "check", "--fix", f"./{path}" if path.startswith("-") else path]))
-    return {key: getattr(finding, key) for key in (*Report._fields, "file", "line")} | {"commands": commands}
+    return {key: getattr(finding, key) for key in _KEYS} | {"commands": commands}
 
 
 def _print_findings(findings: list[Located], written: list[str]) -> None:

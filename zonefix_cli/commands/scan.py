@@ -8,6 +8,7 @@ from zonefix_cli.render.findings import tally
 from zonefix_cli.render.scan import finding_row, print_can_be_zonal, print_findings
 from zonefix_cli.render.scan_overview import overview_fields, print_overview
 from zonefix_cli.render.terminal import plain, print_json
+from zonefix_cli.severity import Severity
 from zonefix_cli.sources.files.text import display_name
 from zonefix_cli.sources.inputs import Inputs
 from zonefix_cli.sources.loaded import Loaded
@@ -41,7 +42,7 @@ def run(
     karpenter_version: options.KarpenterVersion = None,
     ignore: accepting.Ignore = None,
     baseline: accepting.Baseline = None,
-    fail_on: accepting.FailOn = accepting.Severity.WARNING,
+    fail_on: accepting.FailOn = Severity.WARNING,
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
     output: options.Output = options.Format.TEXT,

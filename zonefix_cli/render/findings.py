@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from zonefix_cli.accepting import Reported
 from zonefix_cli.render.terminal import counted, plain, styled
+from zonefix_cli.severity import Reported
 
 SEVERITY_COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
 _NOUNS = {"error": "error", "warning": "warning", "info": "info finding"}

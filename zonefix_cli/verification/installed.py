@@ -18,7 +18,7 @@ class InstalledWebhook(NamedTuple):
     name: str
     endpoint: Endpoint
     webhook: Json
-    printed_modes: str
+    printed_modes: dict[str, str]
 
     @property
     def title(self) -> str:

@@ -13,12 +13,19 @@ from zonefix_cli.verification.installed import InstalledWebhook
 from zonefix_cli.verification.policy import check_policy
 from zonefix_core import labels, probe, samples
 from zonefix_core.admission_policy import FIRST_KUBERNETES_VERSION, POLICY_RULE
-from zonefix_core.documents import Json, dig
+from zonefix_core.documents import Json
 from zonefix_core.policy import ENDPOINTS, Endpoint
 from zonefix_core.rule import Mode, Rule
 from zonefix_core.rules import RULES
 from zonefix_core.views import POD, STORAGE_CLASS, VOLUME, Target
-from zonefix_core.webhook_config import API_VERSION, KINDS, PODS, RULES_ANNOTATION, VOLUMES, configuration_of
+from zonefix_core.webhook_config import (
+    API_VERSION,
+    KINDS,
+    PODS,
+    VOLUMES,
+    configuration_of,
+    printed_modes,
+)
 
 _BLANKS: dict[Target[Any], Json] = {
     VOLUME: samples.volume(None),
@@ -44,8 +51,7 @@ class Verifier:
         self._installed: dict[tuple[str, Endpoint], InstalledWebhook] = {}
         for key, found in self._configurations.items():
             if found and found.get("webhooks"):
-                printed_modes = dig(found, "metadata", "annotations", RULES_ANNOTATION) or ""
-                self._installed[key] = InstalledWebhook(*key, found["webhooks"][0], printed_modes)
+                self._installed[key] = InstalledWebhook(*key, found["webhooks"][0], printed_modes(found))
         self._dry_runs = DryRuns(client, [each.token for each in self._installed.values()])
 
     def checks(self) -> Iterator[Check]:
@@ -166,11 +172,10 @@ def _without_a_webhook(policy: Check | None) -> Check:
     return Check("webhook", "skipped", "", f"not installed; it is needed for {needs}")
 
 
-def _compare_modes(printed: str, running: dict[str, str]) -> Check:
+def _compare_modes(printed: dict[str, str], running: dict[str, str]) -> Check:
     """Only a move between endpoints matters: `warn` and `deny` need the same configuration."""
     endpoints = {mode.value: endpoint for mode, endpoint in ENDPOINTS.items()}
-    expected = dict(entry.partition("=")[::2] for entry in printed.split(","))
-    moved = [rule for rule, mode in running.items() if endpoints.get(mode) != endpoints.get(expected.get(rule, ""))]
+    moved = [rule for rule, mode in running.items() if endpoints.get(mode) != endpoints.get(printed.get(rule, ""))]
     if not moved:
         return Check("rule modes", "ok", "", "the configuration suits the app's modes")
     modes = ",".join(f"{rule}={running[rule]}" for rule in moved)

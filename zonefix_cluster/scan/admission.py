@@ -14,7 +14,7 @@ from zonefix_core.admission_policy import BINDING_NAME, FIRST_KUBERNETES_VERSION
 from zonefix_core.rule import Mode, Rule
 from zonefix_core.selectors import keys_of, label_selector_matches, requiring
 from zonefix_core.views import Term
-from zonefix_core.webhook_config import PODS, RULES_ANNOTATION, VOLUMES, configuration_of
+from zonefix_core.webhook_config import PODS, RULES_ANNOTATION, VOLUMES, configuration_of, printed_modes
 from zonefix_core.zones import ZONE_KEYS
 
 _KUBERNETES_VERSION = re.compile(r"v?([0-9]{1,4})\.([0-9]{1,4})")
@@ -41,8 +41,8 @@ class Admission(NamedTuple):
 
     def modes_of(self, rule: Rule[Any]) -> set[str]:
         """The mode that the installed webhook has for a rule. Empty if none is installed, or it doesn't say."""
-        entries = (entry for each in (self.webhooks or {}).values() for entry in _mode_entries(each))
-        return {mode for name, _, mode in entries if name == rule.id}
+        printed = map(printed_modes, (self.webhooks or {}).values())
+        return {modes[rule.id] for modes in printed if rule.id in modes}
 
     def webhook_due_since(self, obj: Object, kind: Kind[Any], rule: Rule[Any]) -> datetime | None:
         """When the webhook was installed, if it should have been sent this new object and have fixed it."""
@@ -105,12 +105,6 @@ def can_take_policy(cluster: Cluster) -> bool:
 def _is_later(obj: Object, since: datetime) -> bool:
     # One of the same second may well have come first.
     return since != NEVER and created(obj) > since
-
-
-def _mode_entries(configuration: WebhookConfiguration) -> list[tuple[str, str, str]]:
-    return [
-        entry.strip().partition("=") for entry in annotations_of(configuration).get(RULES_ANNOTATION, "").split(",")
-    ]
 
 
 def _driver_zones(terms: list[Term]) -> list[tuple[str, list[str]]]:

@@ -85,11 +85,11 @@ def _of_affinities(wanted: set[str], survey: Survey) -> Iterator[Found]:
     for disk in survey.disk_volumes:
         if disk.is_skipped:
             continue
-        if disk.likeness not in by_affinity:
-            by_affinity[disk.likeness] = list(_judged(disk.obj, VOLUME, policy, survey))
-        for rule, finding in by_affinity[disk.likeness]:
+        if disk.assessment_id not in by_affinity:
+            by_affinity[disk.assessment_id] = list(_judged(disk.obj, VOLUME, policy, survey))
+        for rule, finding in by_affinity[disk.assessment_id]:
             remedy = by_record(disk, survey, "give it its disk's affinity")  # A stored one can't be edited.
-            yield rule, Problem(disk.reference, finding.message, remedy, finding.severity, disk.likeness)
+            yield rule, Problem(disk.reference, finding.message, remedy, finding.severity, disk.assessment_id)
     yield from _of_each((each for each in survey.volumes if not is_disk_volume(each)), VOLUME, wanted, survey)
 
 

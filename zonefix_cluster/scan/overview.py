@@ -23,7 +23,8 @@ from zonefix_core.admission_policy import POLICY_RULE
 from zonefix_core.rule import Mode
 from zonefix_core.rules import RULES, pod_node_name, pod_spread_nonzonal, pv_zone_terms
 
-_SHOW_THE_NEEDS: tuple[Kind[Any], ...] = (kinds.NODE, kinds.POD, kinds.VOLUME, kinds.STORAGE_CLASS)
+# Without one of these, nothing shows whether the webhook is still needed.
+_NEEDED_TO_TELL: tuple[Kind[Any], ...] = (kinds.NODE, kinds.POD, kinds.VOLUME, kinds.STORAGE_CLASS)
 
 
 class PolicyStatus(StrEnum):
@@ -101,7 +102,7 @@ def _policy_status(survey: Survey) -> PolicyStatus:
 def _webhook_needed_for(survey: Survey, needs: Collection[str]) -> list[str] | None:
     """The other rules that it has a use for or enforces, and the merge too if a volume is beyond the policy."""
     cluster = survey.cluster
-    if not all(map(cluster.knows, _SHOW_THE_NEEDS)) or cluster.lacks(kinds.NODE_POOL):
+    if not all(map(cluster.knows, _NEEDED_TO_TELL)) or cluster.lacks(kinds.NODE_POOL):
         return None
     needed = []
     for rule in RULES:

@@ -54,7 +54,7 @@ class DiskVolume(NamedTuple):
         return reference_to(self.obj)
 
     @property
-    def likeness(self) -> int:
+    def assessment_id(self) -> int:
         """The same for volumes that are judged alike, since those share one assessment."""
         return id(self.assessment)
 

@@ -25,22 +25,20 @@ class Contradiction(NamedTuple):
     zone: str
 
 
-class Credit(NamedTuple):
-    """What a list is worth."""
-
+class ListAssessment(NamedTuple):
     believed: list[Disk]  # Other disks too, which may show a zone or be those of a restored volume.
     not_whole: list[Disk]  # Only the cluster's own.
     contradiction: Contradiction | None
 
 
-def credit(cluster: Cluster, listed: Disks) -> Credit:
+def assess_list(cluster: Cluster, listed: Disks) -> ListAssessment:
     ours = disk_ids(cluster)
     whole = [disk for disk in listed if disk.is_whole]
     not_whole = [disk for disk in listed if not disk.is_whole and disk.id.lower() in ours]
     # One wrong record shows that the list is stale or edited, and nothing tells which others are.
     if contradiction := next(_contradictions(cluster, whole), None):
-        return Credit([], not_whole, contradiction)
-    return Credit(whole, not_whole, None)
+        return ListAssessment([], not_whole, contradiction)
+    return ListAssessment(whole, not_whole, None)
 
 
 @derived(kinds.VOLUME, kinds.POD, *kinds.CONTROLLERS)

@@ -102,7 +102,7 @@ class Disks:
         return disks
 
     def add(self, document: object) -> None:
-        """Take the output of `az disk list` or `az disk show`. `disk_lists.credit` says how far to believe it."""
+        """Take the output of `az disk list` or `az disk show`. `disk_lists` says how far to believe it."""
         for place, record in enumerate(document if isinstance(document, list) else [document], 1):
             try:
                 self._keep(_disk(_RECORD.read(record)))

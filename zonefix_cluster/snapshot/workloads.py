@@ -56,7 +56,9 @@ def controller_of(obj: Object) -> Reference | None:
     references = obj["metadata"].get("ownerReferences")
     if not references:
         return None
-    chosen = next((each for each in references if each.get("controller")), references[0])
+    chosen = references[0]
+    if len(references) > 1:
+        chosen = next((each for each in references if each.get("controller")), chosen)
     return Reference(chosen["kind"], namespace_of(obj), chosen["name"])
 
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 from zonefix_cli.errors import CommandError
 from zonefix_cli.render.terminal import counted, note
-from zonefix_cli.sources.azure.fetch import describes, may_describe
+from zonefix_cli.sources.azure.resource_groups import describes, may_describe
 from zonefix_cluster.snapshot.aks import AksRecord
 from zonefix_cluster.snapshot.cluster import Cluster
-from zonefix_cluster.snapshot.disk_lists import Contradiction, credit, disk_ids
+from zonefix_cluster.snapshot.disk_lists import Contradiction, assess_list, disk_ids
 from zonefix_cluster.snapshot.disks import Disks
 from zonefix_cluster.snapshot.validation import InputError
 
@@ -41,7 +41,7 @@ def use_disk_lists(cluster: Cluster, lists: Mapping[str, Disks]) -> list[str]:
 def _believed(cluster: Cluster, name: str, listed: Disks) -> tuple[Disks, list[str]]:
     if not listed:
         return listed, []
-    believed, not_whole, contradiction = credit(cluster, listed)
+    believed, not_whole, contradiction = assess_list(cluster, listed)
     doubts = []
     if contradiction:
         doubts.append(f"{name} is not used, since {_contradicted(contradiction)}; {_FRESH_LIST}")

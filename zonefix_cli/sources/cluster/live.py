@@ -29,7 +29,7 @@ class _Reading:
         self._cluster.context = client.context
         self._events = Events(client)
         self._versions: dict[str, list[str]] = {}
-        self._last_word = time.monotonic()
+        self._last_progress = time.monotonic()
         self._outage = ""  # Why no more is asked of the server.
 
     def read(self, wanted: Sequence[Kind[Any]]) -> Cluster:
@@ -94,9 +94,9 @@ class _Reading:
         for count, obj in enumerate(objects, 1):
             if kind.matters(obj):
                 yield kind.read(obj)
-            if time.monotonic() - self._last_word > _QUIET_SECONDS:
+            if time.monotonic() - self._last_progress > _QUIET_SECONDS:
                 note(f"reading {kind.resource}: {count:,} so far")
-                self._last_word = time.monotonic()
+                self._last_progress = time.monotonic()
 
 
 def _root(kind: Kind[Any]) -> str:

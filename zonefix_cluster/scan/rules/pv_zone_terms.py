@@ -22,9 +22,9 @@ def find(survey: Survey) -> Iterator[Problem]:
         if not survey.has_karpenter:
             yield Problem(each.reference, HARMLESS, remedy, "info", variant=True)
             continue
-        if each.likeness not in merges:
-            merges[each.likeness] = merge_zone_terms(with_stable_keys(each.volume.terms), NODE_SELECTOR)
-        if merge := merges[each.likeness]:
+        if each.assessment_id not in merges:
+            merges[each.assessment_id] = merge_zone_terms(with_stable_keys(each.volume.terms), NODE_SELECTOR)
+        if merge := merges[each.assessment_id]:
             yield Problem(each.reference, merge.problem, remedy, variant=(tuple(merge.zones), tuple(merge.leading)))
 
 

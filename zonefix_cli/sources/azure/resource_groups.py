@@ -1,0 +1,49 @@
+"""The resource groups that a cluster's objects name, and whether a record of Azure's is that cluster's."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from zonefix_cluster.snapshot import kinds
+from zonefix_cluster.snapshot.agent_pools import agent_pool_name
+from zonefix_cluster.snapshot.aks import AksRecord
+from zonefix_cluster.snapshot.cluster import Cluster
+from zonefix_cluster.snapshot.objects import labels_of
+
+NODE_GROUP_KEY = "kubernetes.azure.com/cluster"
+_LONGEST_LABEL = 63
+# Whoever can create a volume chooses this text, so it must not read as an option, an @file or a shell's syntax.
+_GROUP = re.compile(r"(?:azure://)?/subscriptions/(\w[\w-]{0,63})/resourcegroups/(\w[\w.()-]{0,89})/", re.IGNORECASE)
+
+
+class ResourceGroup(NamedTuple):
+    subscription: str
+    name: str
+
+
+def describes(record: AksRecord, cluster: Cluster) -> bool | None:
+    """Whether a record is this cluster's, going by its node resource group. None if either doesn't name one."""
+    group = record.get("nodeResourceGroup", "").lower()
+    by_id = {each.name for each in node_groups(cluster)}
+    by_label = {labels_of(node).get(NODE_GROUP_KEY, "").lower() for node in cluster.all(kinds.NODE)} - {""}
+    if not group or not (by_id or by_label):
+        return None
+    # A label can't hold all of a long name.
+    is_cut_label = any(len(each) >= _LONGEST_LABEL - 1 and group.startswith(each[:-1]) for each in by_label)
+    return group in by_id or group in by_label or (is_cut_label and not by_id)
+
+
+def may_describe(record: AksRecord, cluster: Cluster) -> bool:
+    """Whether it shares a pool with the nodes, and only a label is against it, as in an edited dump."""
+    recorded = {each["name"] for each in record.get("agentPoolProfiles", ())}
+    seen = {agent_pool_name(labels_of(node)) for node in cluster.all(kinds.NODE)} - {""}
+    return not node_groups(cluster) and not recorded.isdisjoint(seen)
+
+
+def groups_in(ids: Iterable[str]) -> list[ResourceGroup]:
+    matches = filter(None, map(_GROUP.match, ids))
+    return sorted({ResourceGroup(each[1].lower(), each[2].lower()) for each in matches})
+
+
+def node_groups(cluster: Cluster) -> list[ResourceGroup]:
+    return groups_in(node.get("spec", {}).get("providerID", "") for node in cluster.all(kinds.NODE))
