@@ -7,8 +7,16 @@ from zonefix_core.topology import label_uses
 from zonefix_core.views import NODE_POOL, POD
 from zonefix_core.zones import STANDARD_KEY, is_azure_zone
 
+ZONE_FORM = "write each zone as REGION-NUMBER in lower case, such as eastus2-1"
 
-def azure_zones(subject: Subject) -> list[str]:
+
+def how_to_write_zones(subject: Subject) -> str:
+    if zones := _azure_zones(subject):
+        return f"write each zone as the nodes' labels have it: {', '.join(zones)}"
+    return ZONE_FORM
+
+
+def _azure_zones(subject: Subject) -> list[str]:
     """Those that the input's nodes are in."""
     return sorted(filter(is_azure_zone, subject.lookup.node_label_values(STANDARD_KEY)))
 
@@ -18,7 +26,7 @@ def is_for_azure(subject: Subject) -> bool:
     if subject.target is POD:
         # One that names an Azure zone too is written to run in either cloud.
         asked = (value for use in label_uses(subject) for value in use.values)
-        return bool(azure_zones(subject)) and not any(map(is_azure_zone, asked))
+        return bool(_azure_zones(subject)) and not any(map(is_azure_zone, asked))
     if subject.target is NODE_POOL:
         node_class: object = dig(subject.view, "spec", "template", "spec", "nodeClassRef", "kind")
         return node_class == "AKSNodeClass"

@@ -73,6 +73,8 @@ def subjects(obj: Json, lookup: Lookup, *, is_patch: bool = False) -> Iterator[S
     if target := _TARGETS.get((group, kind)):
         target.read(obj)
         yield Subject(target, obj, obj, lookup, extent)
+        if target is POD:
+            yield from _claim_templates(obj, ("spec",), lookup, extent)
     elif path := _POD_TEMPLATES.get((group, kind)):
         yield from _workload(obj, path, lookup, extent)
     elif is_custom(group):
@@ -83,11 +85,21 @@ def _workload(obj: Json, path: Path, lookup: Lookup, extent: Extent) -> Iterator
     if (template := _read(POD, obj, path)) is not None:
         replicas = replicas_of(obj, (*path, "spec"))
         yield Subject(POD, _pod_of(obj, template), obj, lookup, extent, (*path, "spec"), replicas)
-    claim_templates = dig(obj, "spec", "volumeClaimTemplates")
-    for index in range(len(claim_templates) if isinstance(claim_templates, list) else 0):
-        claim_path = ("spec", "volumeClaimTemplates", index)
-        if (claim := _read(CLAIM, obj, claim_path)) is not None:
-            yield Subject(CLAIM, claim, obj, lookup, extent, (*claim_path, "spec"))
+    yield from _claim_templates(obj, (*path, "spec"), lookup, extent)
+
+
+def _claim_templates(obj: Json, pod_spec: Path, lookup: Lookup, extent: Extent) -> Iterator[Subject]:
+    """A StatefulSet's, and those of a pod's ephemeral volumes."""
+    paths = _item_paths(obj, ("spec", "volumeClaimTemplates"))
+    paths += [(*volume, "ephemeral", "volumeClaimTemplate") for volume in _item_paths(obj, (*pod_spec, "volumes"))]
+    for path in paths:
+        if (claim := _read(CLAIM, obj, path)) is not None:
+            yield Subject(CLAIM, claim, obj, lookup, extent, (*path, "spec"))
+
+
+def _item_paths(obj: Json, path: Path) -> list[Path]:
+    items = dig(obj, *path)
+    return [(*path, index) for index in range(len(items))] if isinstance(items, list) else []
 
 
 def _custom_resource(obj: Json, lookup: Lookup, extent: Extent) -> Iterator[Subject]:

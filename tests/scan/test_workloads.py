@@ -26,14 +26,16 @@ def test_jobs_bare_pods_and_operators_pods_are_judged():
     world = plain_world()
     cron_job = world.workload("CronJob", "nightly", **BAD_ZONE)
     cron_job |= {"apiVersion": "batch/v1", "spec": {"jobTemplate": {"spec": cron_job["spec"]}}}
-    for name in ("running", "over"):
+    for name in ("running", "over", "not-started"):
         world.workload("Job", name, **BAD_ZONE)
+    world.get("Job", "over")["status"] = {"succeeded": 1}
     world.pod("running-0", metadata={"ownerReferences": owned_by("Job", "running")}, **BAD_ZONE)
     world.pod("bare", **BAD_ZONE)
     world.pod("kafka-0", metadata={"ownerReferences": owned_by("StrimziPodSet", "kafka")}, **BAD_ZONE)
     assert {name: each.kind for name, each in found(world, "zone-value-invalid").items()} == {
         "nightly": "CronJob",
         "running": "Job",
+        "not-started": "Job",
         "bare": "Pod",
         "kafka": "StrimziPodSet",
     }

@@ -15,7 +15,7 @@ from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.geography import NON_ZONAL
 from zonefix_cluster.snapshot.kinds.claim import Claim, volume_name_of
-from zonefix_cluster.snapshot.kinds.controller import JOB, REPLICA_SET
+from zonefix_cluster.snapshot.kinds.controller import JOB, REPLICA_SET, Controller
 from zonefix_cluster.snapshot.kinds.pod import Pod, node_name_of
 from zonefix_cluster.snapshot.kinds.volume import Volume, claim_key_of
 from zonefix_cluster.snapshot.objects import (
@@ -177,13 +177,18 @@ class Survey:
         """The Jobs and ReplicaSets that stand alone and have no pod yet."""
         workloads = workloads_of(self.cluster)
         for kind in (REPLICA_SET, JOB):
-            if kind is JOB and self.cluster.knows(kinds.POD):
-                continue  # One with no pod has run its course.
             for controller in self.cluster.all(kind):
+                if kind is JOB and self._would_show_its_pods(controller):
+                    continue  # Then one with no pod is over.
                 reference = reference_to(controller)
                 wants_pods = controller.get("spec", {}).get("replicas") != 0
                 if wants_pods and controller_of(controller) is None and reference not in workloads:
                     yield Group(reference, controller, [])
+
+    def _would_show_its_pods(self, job: Controller) -> bool:
+        """False for a Job that was never started, as in a manifest. An older snapshot keeps no Job's status."""
+        was_started = "status" in job or JOB.name in self.cluster.listed
+        return was_started and self.cluster.knows(kinds.POD)
 
     def _is_aks_own(self, group: Group) -> bool:
         name = group.reference.namespace

@@ -1,7 +1,7 @@
 from zonefix_core.claims import access_modes, is_on_disk
 from zonefix_core.documents import dig
 from zonefix_core.rule import Example, Finding, Mode, Rule
-from zonefix_core.samples import claim, storage_class
+from zonefix_core.samples import claim, deployment, storage_class
 from zonefix_core.subject import Subject
 from zonefix_core.views import CLAIM
 
@@ -14,6 +14,9 @@ def inspect(subject: Subject) -> Finding | None:
     return Finding(("spec", "accessModes"), _CANNOT) if is_on_disk(subject.view, subject.lookup) else None
 
 
+_TEMPLATE = {"spec": claim("ReadWriteMany")["spec"]}
+_WITH_EPHEMERAL = deployment(1, volumes=[{"name": "scratch", "ephemeral": {"volumeClaimTemplate": _TEMPLATE}}])
+
 RULE = Rule(
     id="claim-rwx-disk",
     target=CLAIM,
@@ -24,9 +27,10 @@ RULE = Rule(
     in_admission=False,
     applies_to_patches=False,
     inspect=inspect,
-    details="It covers a StatefulSet's claim templates too. The input must show the claim's class or volume.",
+    details="It covers claim templates too. The input must show the claim's class or volume.",
     examples=(
         Example("A ReadWriteMany claim of a disk class", claim("ReadWriteMany"), _CANNOT, beside=(storage_class(),)),
+        Example("The same, as an ephemeral volume", _WITH_EPHEMERAL, _CANNOT, beside=(storage_class(),)),
         Example("A shared block device", claim("ReadWriteMany", volumeMode="Block"), beside=(storage_class(),)),
         Example("A file share", claim("ReadWriteMany"), beside=(storage_class(provisioner="file.csi.azure.com"),)),
         Example("A claim whose class isn't in the input", claim("ReadWriteMany")),

@@ -1,5 +1,5 @@
 from zonefix_core.azure_disk import IN_TREE_PROVISIONER
-from zonefix_core.cloud import is_for_azure
+from zonefix_core.cloud import how_to_write_zones, is_for_azure
 from zonefix_core.documents import dig, quote
 from zonefix_core.rule import Example, Finding, Mode, Rule
 from zonefix_core.samples import AKS_NODE, node_pool, pod, required, term, volume, zone_spread
@@ -54,7 +54,7 @@ def _whole_cure(subject: Subject, unknown: list[LabelUse]) -> str:
     """With the key put right, other rules see more. Say now what they would say then."""
     steps = [RULE.remedy]
     if any(not is_azure_zone(value) for use in unknown for value in use.values if value):
-        steps.append("write each zone as REGION-NUMBER, such as eastus2-1")
+        steps.append(how_to_write_zones(subject))
     steps += steps_for_storage(subject, unknown)
     spreads = [dig(subject.view, *use.path) for use in unknown if use.path[:-1] == SPREADS]
     if any(spread.get("whenUnsatisfiable") == "DoNotSchedule" for spread in spreads):

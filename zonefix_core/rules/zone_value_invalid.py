@@ -1,4 +1,4 @@
-from zonefix_core.cloud import azure_zones, is_for_azure
+from zonefix_core.cloud import ZONE_FORM, how_to_write_zones, is_for_azure
 from zonefix_core.documents import quote, quote_all
 from zonefix_core.rule import Example, Finding, Mode, Rule
 from zonefix_core.samples import AKS_NODE, node_pool, pod, required, storage_class, term, topology, volume
@@ -29,14 +29,8 @@ def inspect(subject: Subject) -> Finding | None:
     else:
         message = f"it asks for the zones {quote_all(list(wrong))}, which are not zone names on AKS"
     uses = list(wrong.values())
-    steps = [_what_to_write(subject), *steps_for_storage(subject, uses)]
+    steps = [how_to_write_zones(subject), *steps_for_storage(subject, uses)]
     return Finding(uses[0].path, message, remedy=", and ".join(steps))
-
-
-def _what_to_write(subject: Subject) -> str:
-    if zones := azure_zones(subject):
-        return f"write each zone as the nodes' labels have it: {', '.join(zones)}"
-    return RULE.remedy
 
 
 def _invalid_values(use: LabelUse, subject: Subject) -> list[str]:
@@ -70,7 +64,7 @@ RULE: Rule[Pod] = Rule(
         'Azure\'s own tools call a zone "1", but on a node its label is "eastus2-1". A bare number there is the fault '
         "domain of a non-zonal node. So the request matches no node, or one that is in no zone."
     ),
-    remedy="write each zone as REGION-NUMBER in lower case, such as eastus2-1",
+    remedy=ZONE_FORM,
     modes=(Mode.WARN,),
     in_admission=False,
     inspect=inspect,

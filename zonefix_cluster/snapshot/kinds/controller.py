@@ -3,7 +3,7 @@
 from typing_extensions import TypedDict
 
 from zonefix_cluster.snapshot.kind import Kind, kept_annotations
-from zonefix_cluster.snapshot.kinds.pod import ClaimTemplate, PodSpec, trim_spec
+from zonefix_cluster.snapshot.kinds.pod import ClaimTemplate, PodSpec, Present, trim_spec
 from zonefix_cluster.snapshot.objects import Labels, Object
 from zonefix_cluster.snapshot.validation import CountOrPercentage
 from zonefix_core.documents import Json, dig
@@ -57,6 +57,7 @@ class ControllerSpec(TypedDict, total=False):
 
 class Controller(Object, total=False):
     spec: ControllerSpec
+    status: Present
 
 
 def template_of(controller: Controller) -> PodTemplate:
