@@ -108,6 +108,7 @@ def _run() -> None:
     try:
         build_app(command)(prog_name=program, complete_var=COMPLETION_VARIABLE)
     finally:
+        gc.freeze()  # Or the interpreter would take a large cluster apart, object by object, before it exits.
         sys.stdout.flush()
 
 

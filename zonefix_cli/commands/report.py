@@ -67,7 +67,7 @@ def run(
     loaded.require(kinds.NODE, kinds.POD)
     name = _name(cluster_name, inputs, loaded, is_sent=send)
     file_names = [Path(display_name(each)).name or each for each in files or ()]
-    state = state_of(loaded.cluster)
+    state = loaded.cluster.fact(state_of, ())  # Remedies ask for it too, and its indexes are costly.
     scanned = scan(state, policy)
     findings, ignored = sort_findings(scanned, loaded.cluster, acceptance)
     report = report_of(state, findings, is_complete=not loaded.incomplete)

@@ -60,10 +60,13 @@ class Bindings:
         self._positions[key] = position
         self._unfiled.append(_Entry(pod, position, 1))
 
-    def remove(self, pod: Pod, position: int) -> None:
+    def remove(self, pod: Pod, position: int) -> Pod:
+        """Gives the pod of that name which was bound. Its spec may be another."""
         key = key_of(pod)
         self._positions[key] = None
-        self._unfiled.append(_Entry(self._own(position).pop(key), position, -1))
+        bound = self._own(position).pop(key)
+        self._unfiled.append(_Entry(bound, position, -1))
+        return bound
 
     def position_of(self, pod: Pod) -> int | None:
         key = key_of(pod)

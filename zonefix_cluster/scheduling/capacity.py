@@ -54,16 +54,24 @@ class Capacity:
         self._changes.append(position)
         self._changed.add(position)
 
-    def note_bound(self, pod: Pod, position: int) -> None:
+    def note_emptied(self, position: int) -> None:
         self.note_node(position)
-        if position in self._used:
-            self._used[position] = summed([self._used[position], requests_of(pod)])
+        self._used[position] = {}
+        self._slots.pop(position, None)
+
+    def note_bound(self, pod: Pod, position: int) -> None:
+        used = self._known_use(position)
+        self.note_node(position)
+        if used is not None:
+            self._used[position] = summed([used, requests_of(pod)])
         if position in self._slots:
             self._slots[position] = self._slots[position] | self._slots_of(pod)
 
-    def note_evicted(self, position: int) -> None:
+    def note_evicted(self, pod: Pod, position: int) -> None:
+        used = self._known_use(position)
         self.note_node(position)
-        self._used.pop(position, None)
+        if used is not None:
+            self._used[position] = less(used, requests_of(pod))
         self._slots.pop(position, None)
 
     def free(self, position: int) -> Amounts | None:
@@ -108,6 +116,12 @@ class Capacity:
     def with_free_slots(self, driver: str, wanted: int) -> NodeSet:
         index = self._index(("slots", driver), lambda capacity, position: capacity.free_slots(position, driver))
         return index.with_at_least(wanted)
+
+    def _known_use(self, position: int) -> Amounts | None:
+        """None if a node's pods haven't been added up yet."""
+        if self._parent and position not in self._changed:
+            return self._parent._known_use(position)
+        return self._used.get(position)
 
     def _used_on(self, position: int) -> Amounts:
         if self._parent and position not in self._changed:

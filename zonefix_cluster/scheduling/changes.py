@@ -41,8 +41,7 @@ class FailZone:
         state.failed_zones |= {self.zone}
         there = list(state.nodes.each(state.nodes.by_zone[self.zone]))
         for node in there:
-            for pod in state.pods_on(node):
-                state.evict(pod)
+            state.evict_all(node)
         state.put_nodes([node if node.is_template else _tainted(node, *_UNREACHABLE) for node in there])
 
 

@@ -69,8 +69,14 @@ class State:
     def evict(self, pod: Pod) -> None:
         if (position := self.bindings.position_of(pod)) is not None:
             self._is_changed = True
-            self.bindings.remove(pod, position)
-            self.capacity.note_evicted(position)
+            bound = self.bindings.remove(pod, position)
+            self.capacity.note_evicted(bound, position)
+
+    def evict_all(self, node: NodeInfo) -> None:
+        self._is_changed = True
+        for pod in self.pods_on(node):
+            self.bindings.remove(pod, node.position)
+        self.capacity.note_emptied(node.position)
 
     def replace_pod(self, pod: Pod) -> None:
         """Let a pod with another spec take the place of the one of its name. It has no node yet."""
@@ -91,8 +97,7 @@ class State:
 
     def remove_nodes(self, nodes: Sequence[NodeInfo]) -> None:
         for node in nodes:
-            for pod in self.pods_on(node):
-                self.evict(pod)
+            self.evict_all(node)
             self._grow(node, -1)
         self.put_nodes((), drop=nodes)
 
