@@ -93,7 +93,7 @@ def test_a_workload_with_no_pod_withholds_the_yes_unless_it_wants_none(verdict, 
     absent = world.workload("StatefulSet", "absent")
     assert verdict(world)[0] == "unknown"
     page = report(world).stdout
-    assert "may be down: shop/absent" in page
+    assert "StatefulSet absent should have pods" in page
     assert "Every workload would" not in page
     absent["spec"]["replicas"] = 0
     assert verdict(world)[0] == "survives"

@@ -98,3 +98,15 @@ def test_a_workload_that_survives_needs_nothing():
 def test_every_doubt_has_advice():
     kinds = {each for each in vars(doubts).values() if isinstance(each, type) and issubclass(each, doubts.Doubt)}
     assert kinds - {doubts.Doubt} == doubt_advice.ADVICE.keys()
+
+
+def test_one_migrate_names_each_disk_of_each_replica_once():
+    world = bare_world(Z1, Z2)
+    world.stateful_set("app", [("apps-1", [term(Z1)])] * 2)
+    for number in range(2):
+        world.disk(f"logs-{number}", [term(Z1)])
+        entry = {"name": "logs", "persistentVolumeClaim": {"claimName": f"logs-{number}"}}
+        world.get("Pod", f"app-{number}")["spec"]["volumes"].append(entry)
+    (command,) = fate(world).remedy.commands
+    claims = sorted(each for each in command.arguments if each.startswith("pvc/"))
+    assert claims == ["pvc/data-app-0", "pvc/data-app-1", "pvc/logs-0", "pvc/logs-1"]

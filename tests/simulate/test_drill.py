@@ -5,7 +5,7 @@ from tests.simulate.helpers import NODES, fate, fates, outcome, state_for
 from tools import aks
 from zonefix_cluster.simulate.drill import drill, drill_all
 from zonefix_cluster.simulate.reasons import NeverEvicted
-from zonefix_cluster.simulate.replicas import Tie
+from zonefix_cluster.simulate.replicas import ZonalVolume
 from zonefix_core import samples
 from zonefix_core.samples import split_terms, term
 from zonefix_core.zones import STANDARD_KEY
@@ -279,8 +279,10 @@ def test_all_zones_at_once_agree_with_each_alone():
 
 def test_the_disks_that_tie_replicas_down():
     found = fates(healthy())
-    assert found["search"].ties == []
-    assert found["kafka"].ties[1] == Tie("kafka-1", "data-kafka-1", "pv-data-kafka-1", Z2, "Premium_LRS")
+    assert found["search"].zonal_volumes == []
+    assert found["kafka"].zonal_volumes[1] == ZonalVolume(
+        "kafka-1", "data-kafka-1", "pv-data-kafka-1", Z2, "Premium_LRS"
+    )
 
 
 @pytest.mark.parametrize(

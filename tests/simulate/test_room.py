@@ -15,6 +15,7 @@ from tests.simulate.helpers import (
     with_pools,
 )
 from zonefix_cluster.scheduling.autoscalers.cluster_autoscaler import Halted
+from zonefix_cluster.scheduling.changes import ReplacePod, after
 from zonefix_cluster.simulate import doubts
 from zonefix_cluster.simulate.drill import drill
 from zonefix_cluster.simulate.fates import left_out
@@ -221,3 +222,24 @@ def test_a_replica_that_fits_only_by_preemption_is_a_shortage():
     world.deployment("app", ["apps-1"], containers=wanting("3"), priority=10)
     world.deployment("victim", ["apps-2"], containers=wanting("3"))
     assert left_out(fates(world).values()) == 1
+
+
+def test_a_replaced_pod_frees_what_it_requested_and_not_what_its_successor_does():
+    world = bare_world(Z1)
+    pod = world.pod("app", on="apps-1", containers=wanting("3"))
+    state = state_for(world)
+    position = state.nodes.named("apps-1").position
+    assert state.capacity.free(position)["cpu"] == 1000
+    smaller = pod | {"spec": {"containers": wanting("1")}}
+    assert after(state, [ReplacePod(smaller)]).capacity.free(position)["cpu"] == 4000
+
+
+@pytest.mark.parametrize(("cpu", "expected"), [("3", ("down", 0)), ("500m", ("moves", 1))])
+def test_the_higher_priority_gets_the_last_new_node_and_preempts_nobody(cpu, expected):
+    world = bare_world(Z1, Z2)
+    world.node("second", Z1)
+    world.deployment("filler", ["apps-2"], containers=wanting("4"), priority=10)
+    world.deployment("app", ["apps-1"], containers=wanting("3"), priority=10)
+    world.deployment("other", ["second"], containers=wanting(cpu))
+    pools = with_pools(agent_pool(most=3))
+    assert (outcome(world, **pools), outcome(world, "other", **pools)) == (("moves", 1), expected)

@@ -53,7 +53,7 @@ def run(
     inputs = Inputs(files, disks, aks, azure, karpenter_version, kubeconfig, context)
     loaded = inputs.load(KINDS_READ)
     loaded.require(kinds.NODE, kinds.POD)
-    state = state_of(loaded.cluster)
+    state = loaded.cluster.fact(state_of, ())  # Remedies ask for it too, and its indexes are costly.
     zones = zones_with_nodes(state)
     if zone is None and not zones:
         raise CommandError("this cluster has no zonal node, so the failure of any zone may take all of it")
@@ -83,7 +83,7 @@ def _in_namespace(result: Drill, namespace: str | None) -> Drill:
 def _fails(result: Drill, fail_on: FailOn | None) -> bool:
     if fail_on is None:
         return any(fate.suffers for fate in result.fates) or left_out(result.fates) > 0
-    if fail_on is FailOn.INTERRUPTED and any(each.surely_stops for fate in result.fates for each in fate.standings):
+    if fail_on is FailOn.INTERRUPTED and any(each.surely_stops for fate in result.fates for each in fate.quorums):
         return True
     at_risk = [fate for fate in result.fates if fate.service is Service.UNKNOWN]
     return any(fate.service is Service.DOWN for fate in result.fates) or left_out(at_risk) > 0

@@ -113,5 +113,5 @@ def _named(names: list[str] | None, pools: list[Pool]) -> list[Pool]:
 def _in_namespace(result: WhatIf, namespace: str | None) -> WhatIf:
     return WhatIf(
         [fate for fate in result.fates if namespace in (None, fate.workload.namespace)],
-        [each for each in result.blocked if namespace in (None, namespace_of(each.guard.budget))],
+        [each for each in result.blocked if namespace in (None, namespace_of(each.status.budget))],
     )

@@ -20,7 +20,7 @@ def document(result: WhatIf, flags: Flags) -> Json:
 
 
 def _blocked_row(blocked: Blocked, flags: Flags) -> Json:
-    budget = blocked.guard.budget
+    budget = blocked.status.budget
     row = {"namespace": namespace_of(budget), "name": name_of(budget), "reason": blocked.reason}
     return row | {"is_certain": blocked.is_certain} | remedy_fields(remedy_for_budget(blocked), flags)
 
@@ -28,7 +28,7 @@ def _blocked_row(blocked: Blocked, flags: Flags) -> Json:
 def print_what_if(plan: Plan, files: list[str], result: WhatIf, flags: Flags) -> None:
     drill.print_fates(_heading(plan, files), result.fates)
     for each in result.blocked:
-        budget = each.guard.budget
+        budget = each.status.budget
         drill.print_note("Block", f"{namespace_of(budget)}/pdb/{name_of(budget)}: {each.reason}.")
         print_remedy("", remedy_for_budget(each), flags, indent=drill.LABEL_WIDTH + 2, width=0, as_sentences=True)
     drill.print_left_out(result.fates)

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from zonefix_cluster.scheduling.state import State
-from zonefix_cluster.simulate.replicas import Census, Replicas, one_zone_share_sku
+from zonefix_cluster.simulate.replicas import Census, WorkloadReplicas, one_zone_share_sku
 from zonefix_cluster.snapshot.kinds.volume import FILE_DRIVER
 from zonefix_cluster.snapshot.objects import Reference
 from zonefix_cluster.snapshot.pod_volumes import PodVolume, Source
@@ -20,17 +20,16 @@ class Footprint:
     tied: Counter[str]  # How many volumes can be used only in each zone.
     zrs: int = 0  # Zone-redundant volumes that are free to move.
     lrs_elsewhere: int = 0  # LRS volumes in a zone that the input doesn't show, such as file shares.
-    unknown_volumes: set[str] = field(
-        default_factory=set
-    )  # Those that aren't made yet, or of which too little is known.
+    # Those that aren't made yet, or of which too little is known.
+    unknown_volumes: set[str] = field(default_factory=set)
 
 
 def footprints_of(census: Census) -> dict[Reference, Footprint]:
     return {each.workload: _footprint(each, census.state) for each in census.workloads}
 
 
-def _footprint(replicas: Replicas, state: State) -> Footprint:
-    tied = {each.volume: each.zone for each in replicas.ties}  # By name, since replicas may share a volume.
+def _footprint(replicas: WorkloadReplicas, state: State) -> Footprint:
+    tied = {each.volume: each.zone for each in replicas.zonal_volumes}  # By name, since replicas may share a volume.
     footprint = Footprint(
         replicas=len(replicas.members),
         zones=replicas.zones,

@@ -14,7 +14,6 @@ from zonefix_cluster.report.zone_map import Row, rows_of
 from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.simulate.drill import Drill, drill_all
 from zonefix_cluster.simulate.replicas import Census
-from zonefix_cluster.snapshot.objects import Reference
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,6 @@ class Report:
     zones: list[ZoneVerdict]
     drills: list[Drill]
     rows: list[Row]
-    podless: list[Reference]  # They should have pods, and the input shows none.
     findings: Sequence[Finding]
     fixes: list[Fix]
     pods: list[Diagnosis]
@@ -33,8 +31,7 @@ class Report:
 def report_of(state: State, findings: Sequence[Finding], *, is_complete: bool) -> Report:
     """`findings` are those of a scan that the user hasn't accepted."""
     drills = drill_all(state)
-    census = _census(state, drills)
-    footprints = footprints_of(census)
+    footprints = footprints_of(_census(state, drills))
     rows = rows_of(drills, footprints)
     results = checklist(Facts(state.cluster, footprints))
     doubt = _doubt(results, is_complete=is_complete)
@@ -45,7 +42,6 @@ def report_of(state: State, findings: Sequence[Finding], *, is_complete: bool) -
         zones=zones,
         drills=drills,
         rows=rows,
-        podless=[controller for each in census.workloads for controller in each.podless],
         findings=findings,
         fixes=fixes_of(findings, rows),
         pods=pods,

@@ -7,6 +7,6 @@ A scenario changes a fork of the state, which displaces some replicas. `simulato
    is stuck even when its workload goes first, and is promised a place only if `crowding` and `peers` prove that the
    others can't take them all. Any other has a `Doubt`, as does whatever `preemption` could touch.
 
-`fates` adds the moves up into a row for each workload, with `quorums` saying how many replicas are enough. Reasons
-stay typed until a row's `reason` is read, and `advice` is worked out only when its `remedy` is.
+`quorums` says how many replicas are enough, `availability` how many run, and `fates` makes a row for each workload.
+Reasons stay typed until a row's `reason` is read, and `advice` is worked out only when its `remedy` is.
 """

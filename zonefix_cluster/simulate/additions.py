@@ -1,23 +1,28 @@
 """A cluster with objects added or replaced, and with the pods that its controllers would then make."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from zonefix_cluster.simulate.new_pods import (
+    Key,
+    fill_in_priorities,
+    pods_of,
+    replicas_of,
+    unscheduled,
+    user_of,
+    with_volumes_to_come,
+)
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.aks import PoolRecord
 from zonefix_cluster.snapshot.cluster import Cluster
 from zonefix_cluster.snapshot.kind import Kind
 from zonefix_cluster.snapshot.kinds.claim import SELECTED_NODE, Claim, volume_name_of
-from zonefix_cluster.snapshot.kinds.controller import Controller
-from zonefix_cluster.snapshot.kinds.pod import Pod, VolumeEntry, is_finished
-from zonefix_cluster.snapshot.kinds.storage_class import waits_for_pod
+from zonefix_cluster.snapshot.kinds.pod import is_finished
 from zonefix_cluster.snapshot.kinds.volume import Volume, claim_key_of
 from zonefix_cluster.snapshot.objects import Reference, annotations_of, key_of, name_of, namespace_of, reference_to
 from zonefix_cluster.snapshot.pod_volumes import default_class
 from zonefix_cluster.snapshot.validation import InputError
-from zonefix_cluster.snapshot.workloads import controller_of, find_controller, owners_of, pod_from_template
-
-Key = tuple[str, str]
+from zonefix_cluster.snapshot.workloads import controller_of, find_controller, owners_of
 
 MOST_NEW_PODS = 150_000  # All that a Kubernetes cluster can have.
 _WITH_REPLICAS = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController", "Job")
@@ -44,20 +49,17 @@ def with_additions(old: Cluster, objects: Sequence[tuple[Kind[Any], Any]], pools
     controllers = {reference_to(obj): obj for kind, obj in added if _makes_pods(cluster, kind, obj)}
     replaced: set[Reference] = set()
     for pod in old.all(kinds.POD):
-        if owners := controllers.keys() & owners_of(old, pod) if controllers else None:
+        if controllers and (owners := controllers.keys() & owners_of(old, pod)):
             replaced |= owners
         else:
             cluster.put(kinds.POD, pod)
-    if sum(map(_replicas_of, controllers.values())) > MOST_NEW_PODS:
+    if sum(map(replicas_of, controllers.values())) > MOST_NEW_PODS:
         raise InputError(f"the added workloads have more than {MOST_NEW_PODS:,} replicas")
-    new_pods = [pod for each in controllers.values() for pod in _pods_of(cluster, each)]
+    new_pods = [pod for each in controllers.values() for pod in pods_of(cluster, each)]
     given = (obj for kind, obj in added if kind is kinds.POD and not is_finished(obj))
-    new_pods += [_unscheduled(pod) for pod in given if controllers.keys().isdisjoint(owners_of(cluster, pod))]
-    priorities = {pod["spec"].get("priorityClassName"): pod["spec"].get("priority", 0) for pod in old.all(kinds.POD)}
+    new_pods += [unscheduled(pod) for pod in given if controllers.keys().isdisjoint(owners_of(cluster, pod))]
+    fill_in_priorities(new_pods, old)
     for pod in new_pods:
-        name = pod["spec"].get("priorityClassName")
-        if name and name in priorities:
-            pod["spec"].setdefault("priority", priorities[name])
         cluster.put(kinds.POD, pod)
 
     volumes = {name_of(obj) for kind, obj in added if kind is kinds.VOLUME and _differs(obj, old)}
@@ -67,9 +69,9 @@ def with_additions(old: Cluster, objects: Sequence[tuple[Kind[Any], Any]], pools
         if volume_name_of(claim) in volumes or (key_of(claim) in claims and _is_rebound(claim, old))
     ]
     users = [pod for key in changed_claims for pod in cluster.pods_by_claim.get(key, ())]
-    new_pods += [_user_of(key) for key in sorted(claims) if key not in cluster.pods_by_claim]
+    new_pods += [user_of(key) for key in sorted(claims) if key not in cluster.pods_by_claim]
     for pod in new_pods:
-        cluster.put(kinds.POD, _with_volumes_to_come(cluster, pod, claims))
+        cluster.put(kinds.POD, with_volumes_to_come(cluster, pod, claims))
     return Changed(cluster, set(map(key_of, [*new_pods, *users])), replaced)
 
 
@@ -81,8 +83,9 @@ def _without_pods(old: Cluster, pools: Sequence[PoolRecord]) -> Cluster:
         records = {each["name"]: each for each in (*(old.aks or {}).get("agentPoolProfiles", ()), *pools)}
         cluster.aks = {**(old.aks or {}), "agentPoolProfiles": list(records.values())}
     for kind in kinds.ALL:
-        for obj in old.all(kind) if kind is not kinds.POD else ():
-            cluster.put(kind, obj)
+        if kind is not kinds.POD:
+            for obj in old.all(kind):
+                cluster.put(kind, obj)
     return cluster
 
 
@@ -131,61 +134,3 @@ def _makes_pods(cluster: Cluster, kind: Kind[Any], obj: Any) -> bool:
         return False
     owner = controller_of(obj)
     return owner is None or find_controller(cluster, owner) is None
-
-
-def _replicas_of(controller: Controller) -> int:
-    return max(controller.get("spec", {}).get("replicas", 1), 0)
-
-
-def _pods_of(cluster: Cluster, controller: Controller) -> Iterator[Pod]:
-    is_stateful = controller["kind"] == "StatefulSet"
-    for ordinal in range(_replicas_of(controller)):
-        name = f"{name_of(controller)}-{ordinal}"
-        pod = pod_from_template(controller, name if is_stateful else f"{name}-{controller['kind'].lower()}")
-        pod["spec"].pop("nodeName", None)
-        entries = list(pod["spec"].get("volumes", ()))
-        for template in controller.get("spec", {}).get("volumeClaimTemplates", ()):
-            entry = template.get("metadata", {}).get("name", "")
-            if cluster.get(kinds.CLAIM, f"{entry}-{name}", namespace_of(pod)):
-                entries.append({"name": entry, "persistentVolumeClaim": {"claimName": f"{entry}-{name}"}})
-            else:  # Like an ephemeral volume, it is made once the pod has a node.
-                entries.append({"name": entry, "ephemeral": {"volumeClaimTemplate": template}})
-        pod["spec"]["volumes"] = entries
-        yield pod
-
-
-def _unscheduled(pod: Pod) -> Pod:
-    spec = pod["spec"].copy()
-    spec.pop("nodeName", None)
-    return {**pod, "spec": spec, "status": {}}
-
-
-def _user_of(claim: Key) -> Pod:
-    """A claim that no workload uses is tried with a pod that asks for nothing else, and gets a row of its own."""
-    namespace, name = claim
-    return {
-        "kind": "Pod",
-        "metadata": {
-            "name": f"user of {name}",
-            "namespace": namespace,
-            "ownerReferences": [{"kind": kinds.CLAIM.name, "name": name}],
-        },
-        "spec": {"volumes": [{"persistentVolumeClaim": {"claimName": name}}]},
-    }
-
-
-def _with_volumes_to_come(cluster: Cluster, pod: Pod, new_claims: set[Key]) -> Pod:
-    """A new claim whose class binds at once has no volume yet, but will have."""
-
-    def settled(entry: VolumeEntry) -> VolumeEntry:
-        name = entry["persistentVolumeClaim"]["claimName"] if "persistentVolumeClaim" in entry else ""
-        claim = cluster.get(kinds.CLAIM, name, namespace_of(pod))
-        if claim is None or key_of(claim) not in new_claims or volume_name_of(claim):
-            return entry
-        class_name = claim.get("spec", {}).get("storageClassName", "")
-        storage_class = cluster.get(kinds.STORAGE_CLASS, class_name)
-        if storage_class is None or waits_for_pod(storage_class):
-            return entry
-        return {"name": name, "ephemeral": {"volumeClaimTemplate": {"spec": {"storageClassName": class_name}}}}
-
-    return {**pod, "spec": {**pod["spec"], "volumes": list(map(settled, pod["spec"].get("volumes", ())))}}

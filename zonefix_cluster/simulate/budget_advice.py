@@ -8,18 +8,18 @@ from zonefix_core.documents import Json
 
 
 def remedy_for_budget(blocked: Blocked) -> Remedy:
-    guard = blocked.guard
+    status = blocked.status
     match blocked.why:
         case Blockage.OVERLAP:
-            listing = kubectl("get", "pdb", "-o", "wide", namespace=namespace_of(guard.budget))
+            listing = kubectl("get", "pdb", "-o", "wide", namespace=namespace_of(status.budget))
             return Remedy.of("narrow or delete budgets until each pod has only one", listing)
         case Blockage.UNREADY_KEPT:
-            patch = _patch(guard.budget, {"unhealthyPodEvictionPolicy": "AlwaysAllow"})
+            patch = _patch(status.budget, {"unhealthyPodEvictionPolicy": "AlwaysAllow"})
             return Remedy.of("let pods that aren't Ready be evicted", patch)
-        case Blockage.NONE_ALLOWED if guard.healthy < len(guard.replicas):
+        case Blockage.NONE_ALLOWED if status.current_healthy < len(status.replicas):
             return Remedy.of("get all its pods Ready first; zonefix explain says why one is stuck")
         case Blockage.NONE_ALLOWED:
-            patch = _patch(guard.budget, {"minAvailable": None, "maxUnavailable": 1})
+            patch = _patch(status.budget, {"minAvailable": None, "maxUnavailable": 1})
             return Remedy.of("add a replica or, if it can do without one for a moment, allow one eviction", patch)
     return Remedy.of("give the evicted replicas a place first; a hard spread needs nodeTaintsPolicy: Honor in a drain")
 

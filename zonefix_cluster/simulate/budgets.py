@@ -17,14 +17,14 @@ from zonefix_cluster.snapshot.objects import key_of, name_of, namespace_of, phas
 
 
 @dataclass(frozen=True, eq=False)
-class Guard:
-    """A budget, and the replicas that it covers."""
+class BudgetStatus:
+    """A budget as the disruption controller sees it, and the replicas that it covers."""
 
     budget: Budget
     replicas: list[Replica]
-    healthy: int
-    desired: int
-    allowed: int  # How many may be evicted at once.
+    current_healthy: int
+    desired_healthy: int
+    disruptions_allowed: int  # How many may be evicted at once.
 
 
 class Blockage(Enum):
@@ -36,10 +36,10 @@ class Blockage(Enum):
 
 
 class Blocked(NamedTuple):
-    guard: Guard
+    status: BudgetStatus
     why: Blockage
     stuck: int = 0  # How many evicted replicas can't, or may not, start again.
-    other: Guard | None = None  # One that covers the same pod.
+    other: BudgetStatus | None = None  # One that covers the same pod.
 
     @property
     def is_certain(self) -> bool:
@@ -47,16 +47,17 @@ class Blocked(NamedTuple):
 
     @property
     def reason(self) -> str:
-        guard = self.guard
+        status = self.status
+        healthy, desired = status.current_healthy, status.desired_healthy
         match self.why:
             case Blockage.NONE_ALLOWED:
-                return f"the budget allows no eviction, with {guard.healthy:,} healthy and {guard.desired:,} required"
+                return f"the budget allows no eviction, with {healthy:,} healthy and {desired:,} required"
             case Blockage.UNREADY_KEPT:
                 return "the budget isn't met, so it refuses to evict even the pods that aren't Ready"
             case Blockage.OVERLAP:
                 other = name_of(self.other.budget) if self.other else ""
                 return f"the budget {other} covers the same pod, and a pod under two budgets can't be evicted"
-        allows = f"the budget allows {guard.allowed:,} to be evicted at a time"
+        allows = f"the budget allows {status.disruptions_allowed:,} to be evicted at a time"
         if self.why is Blockage.USED_UP:
             return f"{allows}, and {self.stuck:,} can't start again during the drain"
         return f"{allows}, and {self.stuck:,} may not start again, which would stop the evictions that follow"
@@ -64,7 +65,7 @@ class Blocked(NamedTuple):
 
 class Budgets:
     def __init__(self, census: Census, new_pods: Collection[tuple[str, str]]) -> None:
-        self._guards: dict[Replica, list[Guard]] = {}
+        self._statuses: dict[Replica, list[BudgetStatus]] = {}
         # Each replica is filed as if it were alone on a node, so that the nodes in an answer are replicas.
         index = Bindings(census.state.cluster)
         for position, replica in enumerate(census.replicas):
@@ -72,48 +73,51 @@ class Budgets:
         for budget in census.state.cluster.all(kinds.BUDGET):
             selector = PodSelector(budget.get("spec", {}).get("selector"), (namespace_of(budget),))
             covered = [census.replicas[position] for position in index.occupancy([selector]).with_at_least(1)]
-            guard = _guard(budget, covered, new_pods)
+            status = _status_of(budget, covered, new_pods)
             for replica in covered:
-                self._guards.setdefault(replica, []).append(guard)
+                self._statuses.setdefault(replica, []).append(status)
 
     def cover(self, replicas: Collection[Replica]) -> bool:
-        return any(each in self._guards for each in replicas)
+        return any(each in self._statuses for each in replicas)
 
     def kept_running(self, census: Census) -> dict[Quorum, int]:
         """How many of each quorum a drain leaves running. To get anywhere, it must take at least one."""
         kept: dict[Quorum, int] = {}
         for quorum, members in census.by_quorum.items():
-            for guard in self._guards.get(members[0], ()):
-                if all(guard in self._guards.get(each, ()) for each in members):
+            for status in self._statuses.get(members[0], ()):
+                if all(status in self._statuses.get(each, ()) for each in members):
                     running = sum(each.runs for each in members)
-                    kept[quorum] = max(kept.get(quorum, 0), running - max(guard.allowed, 1))
+                    kept[quorum] = max(kept.get(quorum, 0), running - max(status.disruptions_allowed, 1))
         return kept
 
     def blocking(self, drain: Drain, evicted: Collection[Replica]) -> Iterator[Blocked]:
-        by_guard: dict[Guard, list[Replica]] = {}
+        by_budget: dict[BudgetStatus, list[Replica]] = {}
         for replica in evicted:
             if phase_of(replica.pod) != "Pending":  # The API server evicts those without looking at a budget.
-                for guard in self._guards.get(replica, ()):
-                    by_guard.setdefault(guard, []).append(replica)
-        for guard, replicas in by_guard.items():
-            if other := next((each for one in replicas for each in self._guards[one] if each is not guard), None):
-                yield Blocked(guard, Blockage.OVERLAP, other=other)
-            elif blocked := _blocked(guard, replicas, drain):
+                for status in self._statuses.get(replica, ()):
+                    by_budget.setdefault(status, []).append(replica)
+        for status, replicas in by_budget.items():
+            if other := next((each for one in replicas for each in self._statuses[one] if each is not status), None):
+                yield Blocked(status, Blockage.OVERLAP, other=other)
+            elif blocked := _blocked(status, replicas, drain):
                 yield blocked
 
 
-def _blocked(guard: Guard, evicted: list[Replica], drain: Drain) -> Blocked | None:
+def _blocked(status: BudgetStatus, evicted: list[Replica], drain: Drain) -> Blocked | None:
     healthy = [drain.moves[each] for each in evicted if each.runs]
-    if healthy and guard.allowed < 1:
-        return Blocked(guard, Blockage.NONE_ALLOWED)
-    spares_unready = guard.budget.get("spec", {}).get("unhealthyPodEvictionPolicy") == "AlwaysAllow"
-    if len(healthy) < len(evicted) and guard.healthy < guard.desired and not spares_unready:
-        return Blocked(guard, Blockage.UNREADY_KEPT)
-    if (stuck := sum(each.is_surely_stuck for each in healthy)) > guard.allowed:
-        return Blocked(guard, Blockage.USED_UP, stuck)
+    if healthy and status.disruptions_allowed < 1:
+        return Blocked(status, Blockage.NONE_ALLOWED)
+    spares_unready = status.budget.get("spec", {}).get("unhealthyPodEvictionPolicy") == "AlwaysAllow"
+    if len(healthy) < len(evicted) and status.current_healthy < status.desired_healthy and not spares_unready:
+        return Blocked(status, Blockage.UNREADY_KEPT)
+    if (stuck := sum(each.is_surely_stuck for each in healthy)) > status.disruptions_allowed:
+        return Blocked(status, Blockage.USED_UP, stuck)
     at_risk = sum(bool(each.stuck or (each.doubt and not each.doubt.is_counted)) for each in healthy)
-    if at_risk > guard.allowed or (at_risk == guard.allowed < len(healthy) and not _are_alike(evicted, drain)):
-        return Blocked(guard, Blockage.MAY_BE_USED_UP, at_risk)
+    holds_up_others = (
+        at_risk == status.disruptions_allowed and at_risk < len(healthy) and not _are_alike(evicted, drain)
+    )
+    if at_risk > status.disruptions_allowed or holds_up_others:
+        return Blocked(status, Blockage.MAY_BE_USED_UP, at_risk)
     return None
 
 
@@ -122,16 +126,16 @@ def _are_alike(replicas: list[Replica], drain: Drain) -> bool:
     return any({move.replica for move in batch.moves}.issuperset(replicas) for batch in drain.best.batches)
 
 
-def _guard(budget: Budget, covered: list[Replica], new_pods: Collection[tuple[str, str]]) -> Guard:
+def _status_of(budget: Budget, covered: list[Replica], new_pods: Collection[tuple[str, str]]) -> BudgetStatus:
     healthy = sum(each.runs or key_of(each.pod) in new_pods for each in covered)
     desired = _desired_healthy(budget, covered)
-    status = budget.get("status", {})
+    stored = budget.get("status", {})
     # Until the disruption controller has seen its pods, a budget's status is all zeros.
-    is_stale = status.get("expectedPods") == 0 or any(key_of(each.pod) in new_pods for each in covered)
-    if is_stale or "disruptionsAllowed" not in status:
-        return Guard(budget, covered, healthy, desired, max(healthy - desired, 0))
-    healthy, desired = status.get("currentHealthy", healthy), status.get("desiredHealthy", desired)
-    return Guard(budget, covered, healthy, desired, status["disruptionsAllowed"])
+    is_stale = stored.get("expectedPods") == 0 or any(key_of(each.pod) in new_pods for each in covered)
+    if is_stale or "disruptionsAllowed" not in stored:
+        return BudgetStatus(budget, covered, healthy, desired, max(healthy - desired, 0))
+    healthy, desired = stored.get("currentHealthy", healthy), stored.get("desiredHealthy", desired)
+    return BudgetStatus(budget, covered, healthy, desired, stored["disruptionsAllowed"])
 
 
 def _desired_healthy(budget: Budget, covered: list[Replica]) -> int:

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from zonefix_cluster.scheduling.amounts import Amounts
 from zonefix_cluster.scheduling.node_set import NO_NODES, NodeSet
 from zonefix_cluster.scheduling.state import State
-from zonefix_cluster.simulate.moves import SLOTS
+from zonefix_cluster.simulate.moves import ATTACHABLE
 
 Demand = tuple[tuple[str, int], ...]
 
@@ -30,9 +30,9 @@ class Crowd:
         self._free: dict[tuple[str, int], float] = {}
         self._measures: dict[object, list[_Measure]] = {}
 
-    def add(self, reach: NodeSet, demand: Amounts, priority: int, count: int) -> None:
-        if reach and count:
-            self._claims.setdefault((reach, priority), Counter())[_as_key(demand)] += count
+    def add(self, candidates: NodeSet, demand: Amounts, priority: int, count: int) -> None:
+        if candidates and count:
+            self._claims.setdefault((candidates, priority), Counter())[_as_key(demand)] += count
             self._measures.clear()
 
     def shortfall(self, nodes: NodeSet, within: NodeSet, demand: Amounts, priority: int, closed: int = 0) -> float:
@@ -59,8 +59,8 @@ class Crowd:
 
     def _measured(self, nodes: NodeSet, demand: Amounts, priority: int) -> list["_Measure"]:
         crowd: Counter[Demand] = Counter()
-        for (reach, theirs), demands in self._claims.items():
-            if theirs >= priority and reach & nodes:
+        for (candidates, theirs), demands in self._claims.items():
+            if theirs >= priority and candidates & nodes:
                 crowd.update(demands)
         rivals = [({name: amount for name, amount in each if name in demand}, count) for each, count in crowd.items()]
         # How much of each resource the others must take for the replica not to fit.
@@ -91,8 +91,8 @@ class Crowd:
     def _free_on(self, resource: str, node: int) -> float:
         if (resource, node) not in self._free:
             capacity = self._state.capacity
-            if resource.startswith(SLOTS):
-                free = capacity.free_slots(node, resource.removeprefix(SLOTS))
+            if resource.startswith(ATTACHABLE):
+                free = capacity.free_slots(node, resource.removeprefix(ATTACHABLE))
             else:
                 amounts = capacity.free(node)
                 free = None if amounts is None else amounts.get(resource, 0)

@@ -44,11 +44,11 @@ def _without_a_copy(volume: PodVolume, state: State) -> Step:
 
 
 def _as_one(steps: list[Step], *, keeps_serving: bool) -> Step:
-    """`migrate` takes several claims, each of which is the argument after its own name."""
+    """One `migrate` for all the claims, which come between its name and its flags."""
     command = steps[0].commands[0]
-    name, _, *flags = command.arguments
-    claims = [each.commands[0].arguments[1] for each in steps]
-    disks = "its disk" if len(steps) == 1 else f"its {len(steps):,} disks"
+    claims = dict.fromkeys(each for step in steps for each in step.commands[0].arguments if each.startswith("pvc/"))
+    name, *flags = (each for each in command.arguments if each not in claims)
+    disks = "its disk" if len(claims) == 1 else f"its {len(claims):,} disks"
     advice = f"copy {disks} in this zone to ZRS, which attaches in any zone; {volumes.PRINTS_THE_PLAN}"
     if keeps_serving:
         advice = f"it keeps serving, but if every replica must come back, {advice}"

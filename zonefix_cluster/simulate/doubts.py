@@ -85,7 +85,7 @@ class HasNoPods(Doubt):
 
     def __str__(self) -> str:
         name = f"{self.controller.kind} {self.controller.name}"
-        return f"{name} should have pods, and the input shows no live one, so it may be down already"
+        return f"{name} should have pods, but the input shows none or only Terminating ones"
 
 
 @dataclass(frozen=True)

@@ -33,9 +33,9 @@ class Drain(NamedTuple):
 
     @property
     def is_smooth(self) -> bool:
-        return not (
-            self.threats or any(each.stuck or each.doubt or each.needs_new_node for each in self.moves.values())
-        )
+        if self.threats:
+            return False
+        return all(each.is_surely_placed and not each.needs_new_node for each in self.moves.values())
 
 
 def drain(

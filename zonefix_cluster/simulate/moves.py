@@ -17,6 +17,8 @@ from zonefix_cluster.simulate.replicas import Replica
 from zonefix_cluster.snapshot.objects import name_of
 
 AMONG_PODS = (Spread, AntiAffinity, PodAffinity)
+ATTACHABLE = "attachable-volumes-csi-"  # With a driver's name, it is the resource that the driver's volumes use up.
+_BATCHES_COMPARED = 8  # So that a group whose pods all differ takes linear time.
 
 
 @dataclass(eq=False, slots=True)
@@ -46,9 +48,9 @@ class Batch:
         self.first = first  # Before any replica is placed.
         self.moves = moves
         self.replica = moves[0].replica
-        self.has_helpers = False  # Whether placing another batch could open a place for this one.
+        self.depends_on_peers = False  # Whether placing another batch could open a place for this one.
         # No order of placement gets it onto any other node that is there already.
-        self.reach: NodeSet = first.ignoring(*AMONG_PODS, DiskElsewhere, DiskInUse) & first.state.nodes.existing
+        self.candidates: NodeSet = first.ignoring(*AMONG_PODS, DiskElsewhere, DiskInUse) & first.state.nodes.existing
 
     @cached_property
     def demand(self) -> Amounts:
@@ -68,14 +70,12 @@ class Batch:
         return sum(not each.is_surely_stuck for each in self.moves)
 
 
-SLOTS = "slots of "  # Before a driver's name, it makes the name of a resource.
-
-
 def demand_of(fit: Fit) -> Amounts:
     """A pod's requests, with the volumes that it attaches as one more resource."""
     demand = {name: amount for name, amount in fit.info.requests.items() if amount > 0}
     for volume in fit.info.volumes.found:
-        demand[SLOTS + volume.driver] = demand.get(SLOTS + volume.driver, 0) + 1
+        resource = ATTACHABLE + volume.driver
+        demand[resource] = demand.get(resource, 0) + 1
     return demand
 
 
@@ -87,7 +87,7 @@ def batches_of(moves: list[Move], state: State) -> list[Batch]:
         replica = move.replica
         if of_group and of_group[0].replica.group is not replica.group:
             of_group = []
-        alike = [each for each in of_group[-8:] if _has_same_spec(each.replica, replica)]
+        alike = [each for each in of_group[-_BATCHES_COMPARED:] if _has_same_spec(each.replica, replica)]
         batch = next((each for each in alike if _volume_shapes(each.replica) == _volume_shapes(replica)), None)
         if batch is None:
             new = Batch(Fit(replica.pod, state, replica.volumes), [move])
@@ -124,4 +124,4 @@ def _has_same_choice(one: Batch, other: Batch) -> bool:
         scale_ups = [(each.likelihood, each.templates) for each in batch.first.scale_ups]
         return batch.demand, batch.first.ignoring(*AMONG_PODS), scale_ups
 
-    return one.reach == other.reach and choice(one) == choice(other)
+    return one.candidates == other.candidates and choice(one) == choice(other)

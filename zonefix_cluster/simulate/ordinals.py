@@ -22,13 +22,18 @@ def hold_back_later_ordinals(census: Census, moves: Mapping[Replica, Move]) -> N
                 move.stuck = WaitsForEarlier(name_of(blocker.pod))
             elif move and not move.is_surely_stuck:
                 move.doubt = doubt = move.doubt or doubt
-            is_ready = not (move.is_surely_stuck or replica.is_unready) if move else replica.runs
-            if not (is_ready or blocker):
+            if blocker is None and not _will_be_ready(replica, move):
                 blocker = replica
+
+
+def _will_be_ready(replica: Replica, move: Move | None) -> bool:
+    if move is None:
+        return replica.runs
+    return not (move.is_surely_stuck or replica.is_unready)
 
 
 def _is_ordered(group: Group) -> bool:
     """A stored StatefulSet always names its policy."""
-    return (
-        group.controller is not None and group.controller.get("spec", {}).get("podManagementPolicy") == "OrderedReady"
-    )
+    if group.controller is None:
+        return False
+    return group.controller.get("spec", {}).get("podManagementPolicy") == "OrderedReady"

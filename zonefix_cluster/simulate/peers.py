@@ -49,15 +49,19 @@ class Peers:
         """Whether a peer could, with another place, have let in a replica that wasn't."""
         nodes, first = batch.first.state.nodes, batch.first
         for key, others in self.leading(batch):
-            own = first.ignoring(PodAffinity) & batch.reach
+            own = first.ignoring(PodAffinity) & batch.candidates
             leaders = (other for other in others if other.placed or (other is not batch and other.first.allowed))
-            if any(own & nodes.domains(key).widened(other.reach) for other in leaders):
+            if any(own & nodes.domains(key).widened(other.candidates) for other in leaders):
                 return True
         for spread, _ in first.constraints(Spread):
             others = self._link(spread.key, self._index.occupancy([spread.selector])).batches
-            movable = NodeSet.union(other.reach for other in others if other is not batch and other.placed)
+            movable = NodeSet.union(other.candidates for other in others if other is not batch and other.placed)
             # They would have to fill the emptiest domain, which raises what the spread allows in the rest.
-            if movable and first.ignoring(Spread) & batch.reach and _reaches_emptiest(spread, movable | batch.reach):
+            if (
+                movable
+                and first.ignoring(Spread) & batch.candidates
+                and _reaches_emptiest(spread, movable | batch.candidates)
+            ):
                 return True
         return False
 

@@ -30,17 +30,19 @@ class Placement:
         self.state = state
         self.placed: dict[Move, Placed] = {}
         self._packs = packs
-        self._there = state.nodes.existing  # These come first, so that only a replica that needs a new node is on one.
+        self._original_nodes = (
+            state.nodes.existing
+        )  # These come first, so that only a replica that needs a new node is on one.
         self._waiting: list[Batch] = []
 
     def place(self, batches: Iterable[Batch]) -> None:
         """The scheduler tries a Pending pod again when another is placed, so a later call retries those that wait."""
         self._waiting += sorted(
-            (each for each in batches if each.first.allowed or each.has_helpers), key=_hardest_first
+            (each for each in batches if each.first.allowed or each.depends_on_peers), key=_hardest_first
         )
         while self._waiting:
             before = len(self.placed)
-            self._waiting = [each for each in self._waiting if not self._place_all(each) and each.has_helpers]
+            self._waiting = [each for each in self._waiting if not self._place_all(each) and each.depends_on_peers]
             if len(self.placed) == before:
                 break
 
@@ -59,7 +61,7 @@ class Placement:
                 return False
             self._bind(waiting.pop(), Placed(node, fit))
             if waiting and _holds_for_siblings(fit):
-                self._deal_out(waiting, fit, fit.nodes & preferred & self._there, NodeSet.of(node.position))
+                self._deal_out(waiting, fit, fit.nodes & preferred & self._original_nodes, NodeSet.of(node.position))
         return True
 
     def _deal_out(self, waiting: list[Move], fit: Fit, nodes: NodeSet, taken: NodeSet) -> None:
@@ -80,7 +82,8 @@ class Placement:
 
     def _node_among(self, among: NodeSet, fit: Fit) -> NodeInfo | None:
         nodes = self.state.nodes
-        if node := self._best(fit.nodes & among & self._there or fit.nodes & among, fit):
+        feasible = fit.nodes & among
+        if node := self._best(feasible & self._original_nodes, fit) or self._best(feasible, fit):
             return node
         if not fit.allowed & among:
             return None
@@ -105,7 +108,7 @@ def _holds_for_siblings(fit: Fit) -> bool:
 
 def _hardest_first(batch: Batch) -> tuple[int, int, int, int]:
     demand = batch.demand
-    return -batch.replica.priority, len(batch.reach), -demand.get("cpu", 0), -demand.get("memory", 0)
+    return -batch.replica.priority, len(batch.candidates), -demand.get("cpu", 0), -demand.get("memory", 0)
 
 
 def _main_resource(fit: Fit) -> str:

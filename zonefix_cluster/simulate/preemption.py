@@ -9,9 +9,10 @@ from zonefix_cluster.simulate.replicas import Census, Replica
 class Preemption:
     """Which node and which victims the scheduler picks isn't predicted, so every possible one is named."""
 
-    def __init__(self, census: Census, state: State) -> None:
+    def __init__(self, census: Census, state: State, original_nodes: NodeSet) -> None:
         """The state must be the one after all the replicas have moved."""
         self._census, self._state = census, state
+        self._original_nodes = original_nodes  # On a new node, higher priority goes first and needn't preempt.
         self._emptied: dict[int, State] = {}
         self._searched: dict[int, NodeSet] = {}
 
@@ -32,7 +33,7 @@ class Preemption:
                     self._emptied[priority].evict(each.pod)
         state = self._emptied[priority].fork()
         state.evict(replica.pod)
-        return Fit(replica.pod, state, replica.volumes).nodes
+        return Fit(replica.pod, state, replica.volumes).nodes & self._original_nodes
 
     def victims(self, replica: Replica, nodes: NodeSet) -> list[Replica]:
         """Those on the nodes, less any that were named already for the same priority."""

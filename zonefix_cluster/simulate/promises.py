@@ -48,15 +48,15 @@ class Promises:
         if rivals:
             # Each rival, and each sibling before it, may close any one of the domains that it had at first.
             closed = rivals + Counter(dict.fromkeys(own_keys, len(earlier)))
-            nodes = batch.first.ignoring(*ROOM, PodAffinity) & batch.reach & reliable
+            nodes = batch.first.ignoring(*ROOM, PodAffinity) & batch.candidates & reliable
             if any(self._domains_open(key, fit, nodes) <= count for key, count in closed.items()):
                 return OrderAmongPeers()
         else:
             closed = rivals
-            nodes = (fit.ignoring(*ROOM) & batch.reach & reliable) - taken
+            nodes = (fit.ignoring(*ROOM) & batch.candidates & reliable) - taken
             if own_keys:
                 needs_no_room += sum(each.node.position not in nodes for each in earlier if each.node)
-        if not nodes and not batch.reach <= reliable:
+        if not nodes and not batch.candidates <= reliable:
             return OrderAmongPeers()
         if not nodes and node.position not in self._start.nodes.existing:
             return OrderDecides() if node.pool in self._contested else None
@@ -69,13 +69,13 @@ class Promises:
         rivals: Counter[str] = Counter()
         for key, other in {(key, other) for key, others in links for other in others if other is not batch}:
             could_come_first = other.replica.priority >= batch.replica.priority
-            if could_come_first and self._domains_of(other, key) & self._domains_of(batch, key):
+            if could_come_first and other.contenders and self._domains_of(other, key) & self._domains_of(batch, key):
                 rivals[key] += other.contenders
-        return +rivals  # Less the keys that count none.
+        return rivals
 
     def _domains_of(self, batch: Batch, key: str) -> NodeSet:
         nodes = self._start.nodes
-        return nodes.domains(key).widened(batch.reach | batch.first.allowed & nodes.templates)
+        return nodes.domains(key).widened(batch.candidates | batch.first.allowed & nodes.templates)
 
     def _domains_open(self, key: str, fit: Fit, nodes: NodeSet) -> float:
         if self._node_would_come(fit):
@@ -85,7 +85,7 @@ class Promises:
         return len(nodes) if key == HOSTNAME_KEY else len(self._start.nodes.domains(key).values_in(nodes))
 
     def _shortfall(self, batch: Batch, node: NodeInfo, nodes: NodeSet, keys: set[str], closed: Counter[str]) -> float:
-        parts = [batch.reach]
+        parts = [batch.candidates]
         for key in {*keys, *closed} - {HOSTNAME_KEY}:
             # Its peers may leave it any one domain, so it can't count on the room in several.
             domains = self._start.nodes.domains(key)
@@ -104,15 +104,15 @@ class Promises:
         if all(self._can_follow(batch, key, other) for key, others in links for other in others):
             return everywhere
         at_first = batch.first.by(PodAffinity)
-        is_first_of_its_group = batch.reach <= at_first and any(batch in each.batches for each in links)
+        is_first_of_its_group = batch.candidates <= at_first and any(batch in each.batches for each in links)
         return NO_NODES if is_first_of_its_group else at_first
 
     def _can_follow(self, batch: Batch, key: str, leader: Batch) -> bool:
         """Whether there is room for the whole batch in every domain where the leader may go."""
         if leader is not batch and any(move.doubt for move in leader.moves):
             return False
-        own = batch.first.ignoring(PodAffinity) & batch.reach
-        parts = (own & group for group in self._start.nodes.domains(key).groups.values() if group & leader.reach)
+        own = batch.first.ignoring(PodAffinity) & batch.candidates
+        parts = (own & group for group in self._start.nodes.domains(key).groups.values() if group & leader.candidates)
         return all(self._crowd.shortfall(part, part, batch.demand, batch.replica.priority) == 0 for part in parts)
 
     def _node_would_come(self, fit: Fit) -> bool:

@@ -51,7 +51,7 @@ class Replica:
         return _SYSTEM_PRIORITIES.get(spec.get("priorityClassName", ""), 0)
 
 
-class Tie(NamedTuple):
+class ZonalVolume(NamedTuple):
     """A volume that keeps a replica in one zone."""
 
     pod: str
@@ -61,21 +61,25 @@ class Tie(NamedTuple):
     sku: str  # Empty if nothing says.
 
 
-class Replicas:
+class WorkloadReplicas:
     """Those of one workload."""
 
-    def __init__(self, workload: Reference, members: list[Replica], podless: list[Reference], state: State) -> None:
+    def __init__(
+        self, workload: Reference, members: list[Replica], without_pods: list[Reference], state: State
+    ) -> None:
         self.workload, self.members, self._state = workload, members, state
-        self.podless = podless  # Its controllers that should have pods, and have none.
+        self.without_pods = without_pods  # Its controllers that should have pods, and have none.
         self.zones = dict(Counter(each.node.zone for each in members if each.node))
         self.on_unseen_nodes = sum(not (each.node or each.is_pending) for each in members)
         self.quorums = list(dict.fromkeys(each.quorum for each in members))
-        self.quorums += [Quorum(each, Software(Need.ONE), None) for each in podless]
+        self.quorums += [Quorum(each, Software(Need.ONE), None) for each in without_pods]
 
     @cached_property
-    def ties(self) -> list[Tie]:
+    def zonal_volumes(self) -> list[ZonalVolume]:
         return [
-            Tie(name_of(each.pod), name_of(volume.claim) if volume.claim else "", volume.name, min(zones), volume.sku)
+            ZonalVolume(
+                name_of(each.pod), name_of(volume.claim) if volume.claim else "", volume.name, min(zones), volume.sku
+            )
             for each in self.members
             for volume in each.volumes.found
             if volume.source is not Source.UNBOUND_CLAIM and len(zones := usable_zones(volume, self._state)) == 1
@@ -85,7 +89,7 @@ class Replicas:
 class Census:
     def __init__(self, state: State) -> None:
         self.state = state
-        self.workloads: list[Replicas] = []
+        self.workloads: list[WorkloadReplicas] = []
         quorums = Quorums(state.cluster)
         for reference, workload in workloads_of(state.cluster).items():
             members = []
@@ -93,9 +97,9 @@ class Census:
                 if pods := sorted((pod for pod in group.pods if not is_one_per_node(pod)), key=in_ordinal_order):
                     pairs = zip(pods, quorums.join(reference, group, pods), strict=True)
                     members += [_replica(state, pod, reference, group, quorum) for pod, quorum in pairs]
-            podless = [group.reference for group in workload.groups if _lacks_pods(group)]
-            if members or podless:
-                self.workloads.append(Replicas(reference, members, podless, state))
+            without_pods = [group.reference for group in workload.groups if _lacks_pods(group)]
+            if members or without_pods:
+                self.workloads.append(WorkloadReplicas(reference, members, without_pods, state))
         self.replicas = [replica for each in self.workloads for replica in each.members]
 
     def of(self, pod: Pod) -> Replica | None:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from zonefix_cluster.simulate.availability import QuorumStatus
 from zonefix_cluster.simulate.doubts import replicas_that
-from zonefix_cluster.simulate.fates import Fate, Outcome, Standing
+from zonefix_cluster.simulate.fates import Fate, Outcome
 from zonefix_cluster.simulate.moves import Move
 from zonefix_cluster.simulate.quorums import MIN_AVAILABLE, Service
 from zonefix_cluster.simulate.reasons import BarePod, VolumeStuck
@@ -15,8 +16,8 @@ def reason_for(fate: Fate) -> str:
 
 
 def _lost_majority(fate: Fate) -> Iterator[str]:
-    if lost := next((each for each in fate.standings if each.loses_majority), None):
-        name = lost.quorum.software.name or (lost.quorum.group.name if len(fate.standings) > 1 else "")
+    if lost := next((each for each in fate.quorums if each.loses_majority), None):
+        name = lost.quorum.software.name or (lost.quorum.group.name if len(fate.quorums) > 1 else "")
         yield f"loses its majority of {name}" if name else "loses its majority"
 
 
@@ -68,9 +69,9 @@ def _already(fate: Fate) -> Iterator[str]:
 
 
 def _service(fate: Fate) -> Iterator[str]:
-    quorum, tally = fate.worst.quorum, fate.worst.tally
+    quorum, counts = fate.worst.quorum, fate.worst.counts
     is_new = all(each.is_pending for each in fate.members)
-    if not (fate.loses_majority or is_new) and any(each.lacks_majority_meanwhile for each in fate.standings):
+    if not (fate.loses_majority or is_new) and any(each.lacks_majority_meanwhile for each in fate.quorums):
         yield "it has no majority until then" if fate.outcome is Outcome.MOVES else "it has no majority meanwhile"
     if quorum.annotation is not None and quorum.stated is None:
         yield f'{MIN_AVAILABLE} should be a number or "majority", not {quote(quorum.annotation)}'
@@ -79,10 +80,10 @@ def _service(fate: Fate) -> Iterator[str]:
     elif fate.service is not Service.SURVIVES and quorum.stated is not None and not fate.loses_majority:
         yield f"it needs {quorum.stated:,}"
     elif fate.service is Service.DOWN and not fate.loses_majority and fate.surviving:
-        is_emptied = len(fate.standings) > 1 and not tally.in_the_end.most
+        is_emptied = len(fate.quorums) > 1 and not counts.in_the_end.most
         yield f"none of {quorum.group.name} is left" if is_emptied else "too few run"
 
 
-def depends_on_need(standing: Standing) -> bool:
-    enough, tally = standing.quorum.enough, standing.tally
-    return any(enough.least <= count < enough.most for count in (*tally.never_stop, *tally.in_the_end))
+def depends_on_need(status: QuorumStatus) -> bool:
+    enough, counts = status.quorum.enough, status.counts
+    return any(enough.least <= count < enough.most for count in (*counts.never_stop, *counts.in_the_end))

@@ -37,7 +37,7 @@ class Simulation:
         self._peers = Peers(self.batches, start)
         for batch in self.batches:
             links = (*self._peers.spreading(batch), *self._peers.leading(batch))
-            batch.has_helpers = any(other is not batch for link in links for other in link.batches)
+            batch.depends_on_peers = any(other is not batch for link in links for other in link.batches)
 
         placement = Placement(start.fork())
         self._before_level = self._run(placement)
@@ -67,7 +67,7 @@ class Simulation:
                 move.needs_new_node = placed.node.position not in self.start.nodes.existing
         if unplaced := batch.unplaced:
             replica = unplaced[0].replica
-            was_tried = batch.first.allowed or batch.has_helpers
+            was_tried = batch.first.allowed or batch.depends_on_peers
             fit = Fit(replica.pod, self.end, replica.volumes) if was_tried else batch.first
             stuck, doubt = why_unplaced(fit), unknowns.about_unplaced(fit)
             for move in unplaced:
@@ -77,7 +77,7 @@ class Simulation:
     def _doubt_unplaced(self, batch: Batch) -> None:
         """A replica is surely stuck only if it is stuck even when it goes first among those of its priority."""
         doubt: doubts.Doubt = doubts.OrderDecides()
-        if batch.has_helpers and self._peers.could_open_a_place(batch):
+        if batch.depends_on_peers and self._peers.could_open_a_place(batch):
             most, doubt = len(batch.moves), doubts.OrderAmongPeers()
         elif batch.first.allowed:
             most = self._count_when_first(batch, self._before_level)
@@ -100,7 +100,7 @@ class Simulation:
     def _doubt_placed(self, placement: Placement) -> None:
         crowd = self._crowd()
         promises = Promises(self.start, placement, crowd, self._peers, self._contested_pools())
-        preemption = Preemption(self._census, self.end)
+        preemption = Preemption(self._census, self.end, self.start.nodes.existing)
         for batches in self._levels.values():
             # A batch that follows other pods is only as sure as they are, so those are judged first.
             for batch in sorted(batches, key=lambda each: bool(each.first.constraints(PodAffinity))):
@@ -117,12 +117,12 @@ class Simulation:
     def _crowd(self) -> Crowd:
         crowd = Crowd(self.start)
         for batch in self.batches:
-            crowd.add(batch.reach, batch.demand, batch.replica.priority, batch.contenders)
+            crowd.add(batch.candidates, batch.demand, batch.replica.priority, batch.contenders)
         # A replica that was Pending all along may get its chance, as when a spread stops counting the dead zone.
         waiting = [Move(each) for each in self._pending if each not in self.moves]
         for batch in batches_of(waiting, self.start):
             if batch.first.nodes:
-                crowd.add(batch.reach, batch.demand, batch.replica.priority, len(batch.moves))
+                crowd.add(batch.candidates, batch.demand, batch.replica.priority, len(batch.moves))
         return crowd
 
     def _contested_pools(self) -> set[Pool]:
@@ -143,7 +143,7 @@ class Simulation:
             again = batches_of([Move(each) for each in sorted(victims, key=lambda each: each.workload)], self.start)
             victims = []
             for each in again:
-                crowd.add(each.reach, each.demand, each.replica.priority, len(each.moves))
+                crowd.add(each.candidates, each.demand, each.replica.priority, len(each.moves))
                 victims += preemption.victims(each.replica, preemption.nodes_for(each.replica))
 
     def _threaten(self, victim: Replica, threat: doubts.Doubt) -> bool:

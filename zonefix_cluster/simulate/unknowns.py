@@ -39,15 +39,14 @@ def doubt_placed(batch: Batch, placement: Placement) -> None:
     if placed := batch.placed:
         of_all = _about_scheduler(batch)
         for move in placed:
-            move.doubt = move.doubt or of_all or _about_attaching(placement.placed[move].fit, batch.reach)
+            move.doubt = move.doubt or of_all or _about_attaching(placement.placed[move].fit, batch.candidates)
             move.doubt = move.doubt or _about_input(move, batch.first.state)
 
 
 def _about_scheduler(batch: Batch) -> doubts.Doubt | None:
     fit, nodes = batch.first, batch.first.state.nodes
-    if (dead := tolerated(nodes, fit.info.tolerations) & nodes.failed & nodes.existing) and dead & fit.ignoring(
-        NotReady
-    ):
+    tolerated_dead = tolerated(nodes, fit.info.tolerations) & nodes.failed & nodes.existing
+    if tolerated_dead and tolerated_dead & fit.ignoring(NotReady):
         return doubts.MayReturnToDeadNode()
     for volume in filter(_is_made_before_its_pod, fit.info.volumes.found):
         in_use = nodes.zones_of(allowed_by(volume, nodes) & nodes.ready & nodes.existing)
@@ -57,9 +56,9 @@ def _about_scheduler(batch: Batch) -> doubts.Doubt | None:
     return None if name in _USUAL_SCHEDULERS else doubts.OtherScheduler(name)
 
 
-def _about_attaching(fit: Fit, reach: NodeSet) -> doubts.Doubt | None:
+def _about_attaching(fit: Fit, candidates: NodeSet) -> doubts.Doubt | None:
     for allowed, reason in fit.statuses:
-        if isinstance(reason, VolumeReason) and not reason.scheduler_knows and fit.schedulable & reach - allowed:
+        if isinstance(reason, VolumeReason) and not reason.scheduler_knows and fit.schedulable & candidates - allowed:
             return doubts.MayNotAttach(reason.volume)
     return None
 
@@ -79,11 +78,7 @@ def _about_input(move: Move, state: State) -> doubts.Doubt | None:
             return doubts.DiskZoneUnknown(volume, in_outage)
     if in_outage and move.node and move.node.zone == NON_ZONAL:
         return doubts.RestartsNonZonal()
-    if (
-        move.node
-        and move.node.pool
-        and move.node.allocatable is None
-        and state.cluster.get(kinds.NODE, move.node.name) is None
-    ):
-        return doubts.NewNodeSizeUnknown(move.node.pool.name)
+    node = move.node
+    if node and node.pool and node.allocatable is None and state.cluster.get(kinds.NODE, node.name) is None:
+        return doubts.NewNodeSizeUnknown(node.pool.name)
     return None

@@ -11,9 +11,10 @@ from zonefix_cluster.scheduling.node_info import NodeInfo, Pool, PoolKind
 from zonefix_cluster.scheduling.node_set import NodeSet
 from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.simulate.additions import Changed
-from zonefix_cluster.simulate.budgets import Blocked, Budgets, Guard
+from zonefix_cluster.simulate.availability import Aftermath
+from zonefix_cluster.simulate.budgets import Blocked, Budgets, BudgetStatus
 from zonefix_cluster.simulate.drains import Drain, NewNodes, drain
-from zonefix_cluster.simulate.fates import Aftermath, Fate, worst_first
+from zonefix_cluster.simulate.fates import Fate, worst_first
 from zonefix_cluster.simulate.quorums import Quorum
 from zonefix_cluster.simulate.replicas import Census, Replica, in_ordinal_order
 from zonefix_cluster.snapshot.agent_pools import SIZE_KEY, AgentPool, agent_pool
@@ -72,12 +73,12 @@ def _remove(census: Census, plan: Plan, budgets: Budgets) -> tuple[Drain, list[B
     nodes = NodeSet.union(state.nodes.by_pool[pool] for pool in removed) & state.nodes.existing
     evicted = {each for each in census.replicas if each.node and each.node.position in nodes}
     restarted = {each for each in census.replicas if key_of(each.pod) in plan.changed.restarted}
-    hopeful = set(census.pending) - restarted if plan.has_additions else set()  # What is added may give them a place.
-    displaced = [each for each in census.replicas if each in evicted or each in restarted or each in hopeful]
+    retried = set(census.pending) - restarted if plan.has_additions else set()  # What is added may give them a place.
+    displaced = [each for each in census.replicas if each in evicted or each in restarted or each in retried]
     gone = after(state, [*map(RemovePool, removed), *map(PutAgentPool, recreated)])
     new = list(_new_nodes(gone, plan.added))
     removal = drain(census, gone, displaced, new, census.pending)
-    for each in hopeful:
+    for each in retried:
         if removal.moves[each].stuck:
             del removal.moves[each]
     if not budgets.cover(evicted):
@@ -151,7 +152,7 @@ def _kept_by_rollouts(census: Census, changed: Changed) -> dict[Quorum, int]:
 
 
 def _one_for_each_budget(blocked: list[Blocked]) -> list[Blocked]:
-    surest: dict[Guard, Blocked] = {}
+    surest: dict[BudgetStatus, Blocked] = {}
     for each in sorted(blocked, key=lambda each: not each.is_certain):
-        surest.setdefault(each.guard, each)
-    return sorted(surest.values(), key=lambda each: key_of(each.guard.budget))
+        surest.setdefault(each.status, each)
+    return sorted(surest.values(), key=lambda each: key_of(each.status.budget))

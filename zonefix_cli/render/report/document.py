@@ -14,7 +14,6 @@ def document_of(page: Page) -> Json:
         "time": f"{page.time:%Y-%m-%dT%H:%M:%SZ}",
         "verdict": report.verdict._asdict(),
         "zones": [zone_entry(each, page.flags) for each in report.drills],
-        "not_judged": [each._asdict() for each in report.podless],
         "findings": [finding_row(each, page.flags) for each in report.findings],
         "ignored": page.ignored,
         "pods": [diagnosis_row(each, page.flags) for each in report.pods],

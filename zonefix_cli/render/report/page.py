@@ -51,9 +51,6 @@ class Page:
         loaded, overview = self.loaded, self.overview
         if loaded.not_on_azure:
             yield loaded.not_on_azure
-        if self.report.podless:
-            names = listed(f"{each.namespace}/{each.name}" for each in self.report.podless)
-            yield f"these should have pods and the input shows none, so they are not judged, and may be down: {names}"
         if overview.disk_volumes and not loaded.cluster.knows(kinds.CSI_NODE):
             yield "every node is assumed to have a free disk slot"
         if unchecked := overview.disk_volumes - overview.recorded_disks:

@@ -1,0 +1,97 @@
+"""How many replicas of a quorum run during a scenario and after it, and whether that is enough."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from zonefix_cluster.scheduling.state import State
+from zonefix_cluster.simulate.doubts import Doubt
+from zonefix_cluster.simulate.moves import Move
+from zonefix_cluster.simulate.quorums import Quorum, Range, Service, service_of
+from zonefix_cluster.simulate.replicas import Census, Replica
+from zonefix_cluster.snapshot.geography import NON_ZONAL
+
+
+@dataclass(frozen=True)
+class Aftermath:
+    """What a scenario did to the replicas."""
+
+    census: Census
+    start: State  # With the scenario's changes made, before any replica is placed again.
+    moves: Mapping[Replica, Move]
+    threats: Mapping[Replica, Doubt]  # To replicas that stay where they are, or that have found a place.
+    # In a drain: how many of a quorum its disruption budget keeps running.
+    protected: Mapping[Quorum, int] = field(default_factory=dict)
+    is_upgrade: bool = False  # The moves are those of one node, which then comes back.
+
+    @property
+    def in_outage(self) -> bool:
+        return bool(self.start.failed_zones)
+
+
+class ReplicaCounts(NamedTuple):
+    """How many of some replicas run."""
+
+    never_stop: Range
+    in_the_end: Range
+    surviving: int  # The least in the end, plus those that are in doubt only for what the input can't show.
+    is_hit: bool
+
+
+class QuorumStatus(NamedTuple):
+    quorum: Quorum
+    counts: ReplicaCounts
+    service: Service
+
+    @property
+    def loses_majority(self) -> bool:
+        return self.counts.is_hit and self.quorum.may_vote and self.counts.in_the_end.most < self.quorum.majority
+
+    @property
+    def surely_stops(self) -> bool:
+        """Too few run at first, although it may be unknown whether enough come back."""
+        return self.quorum.size > 0 and self.counts.never_stop.most < self.quorum.enough.least
+
+    @property
+    def lacks_majority_meanwhile(self) -> bool:
+        return self.counts.is_hit and self.quorum.may_vote and self.counts.never_stop.most < self.quorum.majority
+
+
+def quorum_status(quorum: Quorum, counts: ReplicaCounts, aftermath: Aftermath) -> QuorumStatus:
+    if not quorum.size:  # Its controller has no pod to judge.
+        return QuorumStatus(quorum, counts, Service.UNKNOWN)
+    if kept := aftermath.protected.get(quorum):
+        least = max(counts.never_stop.least, min(kept, counts.in_the_end.least))
+        most = max(counts.never_stop.most, min(kept, counts.in_the_end.most))
+        counts = counts._replace(never_stop=Range(least, most))
+    return QuorumStatus(quorum, counts, service_of(quorum.enough, counts.never_stop, counts.in_the_end))
+
+
+def count_replicas(members: list[Replica], aftermath: Aftermath) -> ReplicaCounts:
+    stay = may_stay = restart = may_restart = surviving = 0
+    is_hit = False
+    for replica in members:
+        threat = aftermath.threats.get(replica)
+        if move := aftermath.moves.get(replica):
+            is_hit = True
+            if replica.is_unready or move.is_surely_stuck:
+                continue
+            doubt = move.doubt or threat
+            may_restart += 1
+            if doubt is None:
+                restart += 1
+            if move.node and (doubt is None or doubt.is_counted):
+                surviving += 1
+        elif replica.runs:
+            may_stay += 1
+            if threat is None and _is_on_safe_node(replica, aftermath):
+                stay += 1
+            if threat is None or threat.is_counted:
+                surviving += 1
+    return ReplicaCounts(Range(stay, may_stay), Range(stay + restart, may_stay + may_restart), surviving, is_hit)
+
+
+def _is_on_safe_node(replica: Replica, aftermath: Aftermath) -> bool:
+    if replica.node is None:
+        return False
+    return replica.node.zone != NON_ZONAL or not aftermath.in_outage
