@@ -23,7 +23,7 @@ def in_several_zones(facts: Facts) -> Answer:
     cluster = facts.cluster
     pools = list(agent_pools_of(cluster).values())
     confined, doubtful = [], []
-    for alike in _sets_of_like_pools(pools):
+    for alike in _sets_of_similar_pools(pools):
         if len({zone for pool in alike for zone in pool.zones} - {NON_ZONAL}) > 1:
             continue
         if all(pool.zones_are_known for pool in alike):
@@ -32,7 +32,7 @@ def in_several_zones(facts: Facts) -> Answer:
             doubtful += _names(alike)
     confined += _confined_node_pools(cluster)
     if confined:
-        return failed(naming("pools with no zone, or with one zone and no like pool in another", confined))
+        return failed(naming("pools with no zone, or with one zone and no similar pool in another", confined))
     if len({zone_of(labels_of(node)) for node in cluster.all(kinds.NODE)} - {NON_ZONAL}) < 2:
         return failed("the nodes are in fewer than two zones")
     if doubtful:
@@ -41,7 +41,7 @@ def in_several_zones(facts: Facts) -> Answer:
         return unknown(cluster.why_unknown(kinds.NODE_POOL))
     if not pools and not cluster.count(kinds.NODE_POOL):
         return _NO_POOLS
-    return passed("each pool in the input spans zones, or has a like pool in another zone")
+    return passed("each pool in the input spans zones, or has a similar pool in another zone")
 
 
 def autoscaled(facts: Facts) -> Answer:
@@ -98,13 +98,13 @@ def system_size(facts: Facts) -> Answer:
 def user_size(facts: Facts) -> Answer:
     pools = agent_pools_of(facts.cluster).values()
     users = [pool for pool in pools if not pool.is_system]
-    sets = _sets_of_like_pools(pool for pool in users if pool.is_described)
+    sets = _sets_of_similar_pools(pool for pool in users if pool.is_described)
     if small := [pool.name for alike in sets if sum(map(_least_nodes, alike)) < 2 for pool in alike]:
         return failed(naming("pools that have, or may shrink to, fewer than two nodes", small))
     if doubtful := _names(pool for pool in users if pool.scales is None or not pool.is_described):
         return unknown(f"{naming('the least size of these pools is not known', doubtful)}; {ADD_AKS}")
     if users:
-        return passed("each user pool keeps at least two nodes, alone or together with like pools")
+        return passed("each user pool keeps at least two nodes, alone or together with similar pools")
     if facts.cluster.aks is None:
         return unknown(f"the input shows no user pool of AKS's own; {ADD_AKS}")
     return passed("it doesn't apply, since the cluster has no user pool of AKS's own")
@@ -137,7 +137,7 @@ def _names(pools: Iterable[AgentPool]) -> list[str]:
     return [pool.name for pool in pools]
 
 
-def _sets_of_like_pools(pools: Iterable[AgentPool]) -> list[list[AgentPool]]:
+def _sets_of_similar_pools(pools: Iterable[AgentPool]) -> list[list[AgentPool]]:
     """Pools of one zone each that could take the same pods count as one, since Microsoft advises that layout."""
     sets: dict[object, list[AgentPool]] = {}
     for pool in pools:
