@@ -199,3 +199,11 @@ def test_a_class_that_placed_the_disk_before_its_pod_is_named(binding, is_named)
 def test_no_node_is_bought_for_a_volume_that_says_zrs():
     world, _ = stuck_on_disk(Z3, sku="Premium_ZRS")
     assert world.why().commands[-1] == "zonefix explain shop/db --disks disks.json"
+
+
+@pytest.mark.parametrize(("partition", "cures"), [(0, True), (1, None)])
+def test_a_patch_is_no_cure_for_a_replica_that_a_partition_holds_back(partition, cures):
+    world = World()
+    stateful_set = world.stateful_set("db", [(None, None)], "Premium_ZRS", nodeSelector={STANDARD_KEY: "1"})
+    stateful_set["spec"]["updateStrategy"] = {"rollingUpdate": {"partition": partition}}
+    assert (world.why().cures, "partition" in world.why().remedy) == (cures, partition > 0)

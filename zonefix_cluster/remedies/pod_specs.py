@@ -13,6 +13,7 @@ from zonefix_cluster.snapshot.managers import managed_by
 from zonefix_cluster.snapshot.objects import Reference, name_of, namespace_of
 from zonefix_cluster.snapshot.workloads import controller_of, find_controller, top_owner
 from zonefix_core.documents import Json, dig
+from zonefix_core.selectors import as_integer
 
 SpecEdit = Callable[[PodSpec], None]  # It changes the spec that it is given.
 
@@ -44,6 +45,8 @@ def edit_step(pod: Pod, state: State, change: str, edit: SpecEdit | None = None)
         advice += f"; change its manifest too, or {manager} will undo that"
     if owner.kind not in ("CronJob", "ReplicaSet", "ReplicationController"):
         advice += "; that restarts its pods"
+    if _is_below_partition(pod, controller):
+        return Step(f"{advice}; lower its partition too, which keeps changes from this replica", tuple(commands))
     if owner.kind in _KEEPS_OLD_PODS and _is_waiting(pod, state):
         advice += "; the stuck pod must be deleted to get the change"
         commands.append(kubectl("delete", "pod", name_of(pod), namespace=owner.namespace))
@@ -63,6 +66,13 @@ def reschedule_step(pod: Pod, when: str = "") -> Step:
 
 def _unbind(spec: PodSpec) -> None:
     spec.pop("nodeName", None)
+
+
+def _is_below_partition(pod: Pod, controller: Controller | None) -> bool:
+    ordinal = as_integer(name_of(pod).rpartition("-")[2])
+    return ordinal is not None and ordinal < (
+        dig(controller, "spec", "updateStrategy", "rollingUpdate", "partition") or 0
+    )
 
 
 def _is_waiting(pod: Pod, state: State) -> bool:

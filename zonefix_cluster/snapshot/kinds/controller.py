@@ -32,6 +32,7 @@ class JobTemplate(TypedDict, total=False):
 class RollingUpdate(TypedDict, total=False):
     maxSurge: CountOrPercentage
     maxUnavailable: CountOrPercentage
+    partition: int
 
 
 class Strategy(TypedDict, total=False):
