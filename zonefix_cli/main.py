@@ -42,7 +42,7 @@ JOBS = {
 COMMANDS = {name: summary for commands in JOBS.values() for name, summary in commands.items()}
 COMPLETION_VARIABLE = "_ZONEFIX_COMPLETE"  # Set by a shell's completion script.
 # A cluster is millions of objects that live to the end. At Python's default of 700, looking for cycles takes seconds.
-_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000_000
 
 
 class _GroupedByJob(TyperGroup):
@@ -105,15 +105,18 @@ def _run() -> None:
         words = (os.environ.get("COMP_WORDS") or os.environ.get("_TYPER_COMPLETE_ARGS", "")).split()
     command = next((word for word in words if word in COMMANDS), None)
     program = "kubectl zonefix" if Path(sys.argv[0]).stem == "kubectl-zonefix" else "zonefix"
+    usual_thresholds = gc.get_threshold()
+    if command != "serve":  # It runs for long, and holds no cluster.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         build_app(command)(prog_name=program, complete_var=COMPLETION_VARIABLE)
     finally:
         gc.freeze()  # Or the interpreter would take a large cluster apart, object by object, before it exits.
+        gc.set_threshold(*usual_thresholds)
         sys.stdout.flush()
 
 
 def main() -> NoReturn:
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # A narrow code page must not end a report.
