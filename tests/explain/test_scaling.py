@@ -289,3 +289,13 @@ def test_karpenters_own_refusal_is_not_blamed_on_the_disk(said, cause):
     world.pool(Z1, Z2, Z3)
     event(world, pod, "FailedScheduling", f"Failed to schedule pod, {said}")
     assert (world.why().cause, said in world.why().message) == (cause, True)
+
+
+@pytest.mark.parametrize(("limit", "cause"), [("4", "pool-at-limit"), ("8", "waiting-for-node")])
+def test_a_node_pool_with_no_status_is_charged_for_its_nodes(limit, cause):
+    world = World(zones=())
+    world.pool(Z1, limits={"cpu": limit})
+    world.karpenter_node("general-1", Z1)
+    world.pod("big", on="general-1", containers=wanting("3"))
+    world.pod("web", containers=wanting("2"))
+    assert world.why().cause == cause

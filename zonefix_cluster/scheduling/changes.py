@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from zonefix_cluster.scheduling.amounts import ONE, summed
 from zonefix_cluster.scheduling.autoscalers import cluster_autoscaler_of, karpenter_of
 from zonefix_cluster.scheduling.filters.taints import CORDON, UNREACHABLE
 from zonefix_cluster.scheduling.node_info import NodeInfo, Pool, PoolKind
@@ -14,7 +13,7 @@ from zonefix_cluster.snapshot.agent_pools import AgentPool
 from zonefix_cluster.snapshot.disks import Disk
 from zonefix_cluster.snapshot.kind import Kind
 from zonefix_cluster.snapshot.kinds.pod import Pod
-from zonefix_cluster.snapshot.objects import Taint, name_of
+from zonefix_cluster.snapshot.objects import Taint
 
 _UNREACHABLE: list[Taint] = [{"key": UNREACHABLE, "effect": effect} for effect in ("NoSchedule", "NoExecute")]
 
@@ -112,17 +111,6 @@ class PutObject:
         state.cluster = state.cluster.with_object(self.kind, self.obj)
         if self.kind is kinds.NODE_POOL:
             state.set_autoscaler(karpenter_of(state).with_pool(self.obj))
-
-
-class RecordUsage:
-    """Count a NodePool's nodes against its limits where it has no status to do so, as when it is from a manifest."""
-
-    def apply(self, state: State) -> None:
-        for node_pool in state.cluster.all(kinds.NODE_POOL):
-            if "resources" not in node_pool.get("status", {}):
-                pool = Pool(PoolKind.NODE_POOL, name_of(node_pool))
-                nodes = state.nodes.each(state.nodes.by_pool[pool] & state.nodes.existing)
-                state.growth = {**state.growth, pool: summed({**node.capacity, "nodes": ONE} for node in nodes)}
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from zonefix_cluster.scheduling.amounts import Amounts, summed
-from zonefix_cluster.scheduling.changes import FailZone, RecordUsage, after
+from zonefix_cluster.scheduling.changes import FailZone, after
 from zonefix_cluster.scheduling.fit import ROOM
 from zonefix_cluster.scheduling.node_set import NodeSet
 from zonefix_cluster.scheduling.state import State
@@ -53,13 +53,13 @@ def zones_with_nodes(state: State) -> list[str]:
 
 def drill_all(state: State) -> list[Drill]:
     """One for each zone that has a node. It is empty, which is no all-clear, if every node is non-zonal."""
-    census = Census(after(state, [RecordUsage()]))
+    census = Census(state)
     shares = _shares(census)
     return [_drill(census, zone, shares) for zone in zones_with_nodes(state)]
 
 
 def drill(state: State, zone: str) -> Drill:
-    census = Census(after(state, [RecordUsage()]))
+    census = Census(state)
     return _drill(census, zone, _shares(census))
 
 

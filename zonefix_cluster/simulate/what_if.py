@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from zonefix_cluster.scheduling.autoscalers import cluster_autoscaler_of, karpenter_of
-from zonefix_cluster.scheduling.changes import Cordon, PutAgentPool, RecordUsage, RemovePool, StopScaling, after
+from zonefix_cluster.scheduling.changes import Cordon, PutAgentPool, RemovePool, StopScaling, after
 from zonefix_cluster.scheduling.node_info import NodeInfo, Pool, PoolKind
 from zonefix_cluster.scheduling.node_set import NodeSet
 from zonefix_cluster.scheduling.state import State
@@ -47,7 +47,7 @@ def pools_of(state: State) -> list[Pool]:
 
 def what_if(state: State, plan: Plan) -> WhatIf:
     """The state must be that of the plan's cluster. Raises InputError."""
-    census = Census(after(state, [RecordUsage()]))
+    census = Census(state)
     budgets = Budgets(census, plan.changed.restarted)
     removal, blocked = _remove(census, plan, budgets)
     protected = budgets.kept_running(census) | _kept_by_rollouts(census, plan.changed)

@@ -7,8 +7,10 @@ from zonefix_cluster.scheduling.amounts import GIB, ONE, Amounts, amounts, summe
 from zonefix_cluster.scheduling.autoscalers.interface import AtLimit, Obstacle
 from zonefix_cluster.scheduling.autoscalers.karpenter.obstacles import Idle, Idleness, NoMachineFits
 from zonefix_cluster.scheduling.autoscalers.karpenter.release import Release
-from zonefix_cluster.scheduling.node_info import NodeInfo, Pool, PoolKind
+from zonefix_cluster.scheduling.node_info import NodeInfo, Pool, PoolKind, node_info
 from zonefix_cluster.scheduling.state import State
+from zonefix_cluster.snapshot import kinds
+from zonefix_cluster.snapshot.cluster import Cluster, derived
 from zonefix_cluster.snapshot.geography import NON_ZONAL, Geography
 from zonefix_cluster.snapshot.kinds.node_pool import POOL_KEY, NodePool, node_labels_of, node_spec_of
 from zonefix_cluster.snapshot.objects import condition_of, is_terminating, name_of
@@ -89,7 +91,8 @@ class Offering:
             return self.idle
         if (machine := self._smallest_machine(requests)) is None:
             return NoMachineFits()
-        used = amounts(self.node_pool.get("status", {}).get("resources"))
+        # A NodePool from a manifest has no status, and its nodes count all the same.
+        used = amounts(self.node_pool.get("status", {}).get("resources")) or _usage(state.cluster).get(self.pool, {})
         needed = summed([used, state.growth.get(self.pool, {}), machine, {"nodes": ONE}])
         for resource, limit in amounts(self.node_pool.get("spec", {}).get("limits")).items():
             if (resource in machine or resource == "nodes") and needed[resource] > limit:
@@ -124,3 +127,12 @@ class Offering:
     def _choices(self, key: str) -> list[Requirement] | None:
         limits = self.on_key(key)
         return limits if limits or key in _CHOSEN or key.startswith(_CHOSEN_PREFIX) else None
+
+
+@derived(kinds.NODE)
+def _usage(cluster: Cluster) -> dict[Pool | None, Amounts]:
+    by_pool: dict[Pool | None, list[Amounts]] = {}
+    for node in cluster.all(kinds.NODE):
+        info = node_info(cluster, node)
+        by_pool.setdefault(info.pool, []).append({**info.capacity, "nodes": ONE})
+    return {pool: summed(nodes) for pool, nodes in by_pool.items()}
