@@ -132,6 +132,8 @@ def migration(data):
     assert MIGRATIONS.read(json.loads(json.dumps(MIGRATIONS.write(entry)))) == entry
     for record in entry.changes:
         for move in record.moves:
+            for volume in filter(None, (move.source, move.target)):
+                manifests.claim_on(volume, move.claim, record.id)
             if move.making:
                 manifests.snapshot(move, move.making, record.snapshot_class)
                 manifests.temporary_claim(move, move.making)

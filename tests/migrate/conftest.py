@@ -31,7 +31,10 @@ def new_lab(aks_plane, tmp_path, monkeypatch):
 
     yield make
     harm = [each for lab in labs for each in lab.tenant.harm]
-    assert (harm, azure.crashes) == ([], [])
+    crashes, azure.crashes[:] = list(azure.crashes), []  # Or one crash would fail every later test.
+    for lab in labs:
+        lab.clear()
+    assert (harm, crashes) == ([], [])
 
 
 @pytest.fixture

@@ -36,6 +36,7 @@ class Lab:
         self.namespace = f"lab-{secrets.token_hex(4)}"
         self.tenant = azure.tenants[self.namespace]
         self.journal = folder / self.namespace
+        self._classes = []
         plane.create(aks.namespace(self.namespace))
 
     def zonefix(self, *arguments, kubeconfig=None):
@@ -58,13 +59,14 @@ class Lab:
         made["parameters"] |= parameters or {}
         if zone:
             made["allowedTopologies"] = [samples.topology(zone)]
-        return self.plane.create(made)["metadata"]["name"]
+        self._classes.append(self.plane.create(made)["metadata"]["name"])
+        return self._classes[-1]
 
     def stateful_set(self, replicas=1, storage_class=None, claims=("data",), **spec):
         """Running, on return."""
         storage_class = storage_class or self.storage_class()
         templates = [{"metadata": {"name": name}, "spec": claim_spec(storage_class)} for name in claims]
-        spec = {"serviceName": "db", "podManagementPolicy": "Parallel", "volumeClaimTemplates": templates, **spec}
+        spec = {"serviceName": "db", "volumeClaimTemplates": templates, **spec}
         spread = samples.zone_spread("ScheduleAnyway", labelSelector={"matchLabels": {"app": "db"}})
         return self._workload("StatefulSet", "db", replicas, {"topologySpreadConstraints": [spread]}, spec)
 
@@ -141,8 +143,9 @@ class Lab:
             self.plane.delete(each)
 
         def is_back():
-            for each in self.items("statefulsets", "/apis/apps/v1").values():
-                self.plane.patch(each, {"metadata": {"annotations": {"poke": secrets.token_hex(4)}}})
+            for resource in ("statefulsets", "replicasets"):
+                for each in self.items(resource, "/apis/apps/v1").values():
+                    self.plane.patch(each, {"metadata": {"annotations": {"poke": secrets.token_hex(4)}}})
             time.sleep(0.3)
             return self.pods()
 
@@ -162,6 +165,21 @@ class Lab:
             assert dig(each, "spec", "claimRef", "uid"), "a volume is still reserved for the claim's name"
         disks = [handle for handle, disk in list(self.azure.disks.items()) if disk.namespace == self.namespace]
         assert sorted(each["spec"]["csi"]["volumeHandle"] for each in self.volumes()) == sorted(disks)
+
+    def clear(self):
+        """Every run reads the whole cluster, so each test would otherwise be slower than the last."""
+        self.tenant.is_over = True
+        for each in self.holds():
+            self.plane.delete(each)
+        volumes = [f"/api/v1/persistentvolumes/{each['metadata']['name']}" for each in self.volumes()]
+        for path in volumes:
+            self.plane.send("PATCH", path, {"spec": {"persistentVolumeReclaimPolicy": "Retain"}})
+        for resource in ("deployments", "replicasets", "statefulsets"):
+            self.plane.request("DELETE", f"/apis/apps/v1/namespaces/{self.namespace}/{resource}")
+        for resource in ("pods", "persistentvolumeclaims"):
+            self.plane.request("DELETE", f"/api/v1/namespaces/{self.namespace}/{resource}", {"gracePeriodSeconds": 0})
+        for path in (*volumes, *map("/apis/storage.k8s.io/v1/storageclasses/{}".format, self._classes)):
+            self.plane.send("DELETE", path)
 
     def wait(self, condition, what):
         return wait_for(condition, f"{what} in {self.namespace}", PATIENCE)

@@ -11,7 +11,7 @@ from tests.migrate.lab import Result
 from zonefix_cli.commands import migrate
 from zonefix_cli.errors import FAILED, CommandError
 from zonefix_cli.main import build_app
-from zonefix_cli.operations import interrupts
+from zonefix_cli.operations import interrupts, migration_run
 from zonefix_cli.sources.cluster.client import Client, Reply
 
 _SEND = Client.send
@@ -38,7 +38,8 @@ def allow_threads(monkeypatch):
     """Gives each thread its own hook, output and interrupts."""
     monkeypatch.setattr(Client, "send", _send)
     monkeypatch.setattr(migrate, "print_json", lambda output: _this.output.update(json.loads(json.dumps(output))))
-    monkeypatch.setattr(migrate, "deferring_interrupts", lambda: nullcontext(_this.interrupts))
+    monkeypatch.setattr(migration_run, "Interrupts", lambda: _this.interrupts)
+    monkeypatch.setattr(migration_run, "deferring_interrupts", nullcontext)
     monkeypatch.setattr(interrupts, "note", lambda line: _this.lines.append(line))
     monkeypatch.setenv("PYDANTIC_DISABLE_PLUGINS", "1")  # Or each thread's typer would set it and delete it.
     monkeypatch.setattr(gc, "freeze", lambda: None)

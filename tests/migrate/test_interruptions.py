@@ -145,7 +145,10 @@ def test_a_copy_is_not_used_once_the_hold_has_been_lifted_and_the_pod_has_run(ne
 
         result = run(lab, *COMMAND)
 
-        assert result.status == 0, result
+        # Killed before it could note the deletion, it can't tell that from another's, made after a pod had run.
+        is_in_doubt = stage == CLAIM_DELETED
+        assert result.status == (2 if is_in_doubt else 0), result
+        assert ("may be NEWER" in result.claims[CLAIM]["reason"]) == is_in_doubt
         lab.assert_settled(CLAIM, "Premium_ZRS")
         return len(lab.snapshots())
 

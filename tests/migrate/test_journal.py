@@ -102,7 +102,7 @@ def test_a_damaged_record_is_refused_or_leads_only_to_harmless_writes():
             continue
         accepted += 1
         for record in entry.changes:
-            steps.absent(record, None)
+            steps.absent(record)
             for request in writes_after_the_kill(record):
                 assert request.method != "DELETE"
                 assert request.body["spec"].get("persistentVolumeReclaimPolicy", "Retain") == "Retain"

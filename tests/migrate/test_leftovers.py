@@ -14,7 +14,7 @@ from zonefix_core.samples import term
 def world():
     """A claim that is on its copy."""
     world = World()
-    world.disk("data", MERGED, "Premium_ZRS")
+    world.disk("data", MERGED, "Premium_ZRS", annotations={marks.COPIED_FROM: "pv-old"})
     old = world.disk("old", [term(Z1)], annotations={marks.LEFT: "old", marks.SNAPSHOTS: "zonefix-copy-1"})
     old["spec"]["claimRef"]["name"], old["status"]["phase"] = "data", "Released"
     return world
@@ -25,23 +25,36 @@ def commands(world):
     return [" ".join([each.program, *each.arguments]) for each in left.remedy.commands]
 
 
-def test_the_driver_is_left_to_delete_a_disk_unless_it_did_not_make_it(world):
+def test_the_driver_is_left_to_delete_a_disk_and_only_while_it_is_released(world):
     snapshot, disk = commands(world)
     assert snapshot == "kubectl -n shop delete volumesnapshot zonefix-copy-1 --ignore-not-found"
     assert disk.startswith('kubectl patch pv pv-old --type=json -p [{"op":"test","path":"/status/phase"')
 
     old = world.get("PersistentVolume", "pv-old")
     old["metadata"]["annotations"][marks.STATIC] = "true"
-    assert commands(world)[1:] == [
-        "kubectl delete pv pv-old",
-        f"az disk delete --ids {old['spec']['csi']['volumeHandle']}",
-    ]
+    mark = '{"op":"add","path":"/metadata/annotations/pv.kubernetes.io~1provisioned-by","value":"disk.csi.azure.com"}'
+    assert commands(world)[1:] == [f"{disk.removesuffix(']')},{mark}]"]
 
 
 def test_no_deletion_is_advised_of_what_may_be_the_only_copy(world):
     world.objects.remove(world.get("PersistentVolumeClaim", "data"))
 
     assert commands(world) == []
+
+
+@pytest.mark.parametrize(
+    ("annotations", "is_offered"),
+    [
+        ({}, False),
+        ({marks.COPIED_FROM: "pv-another"}, False),
+        ({marks.COPIED_FROM: "pv-old", marks.LEFT: "unused"}, False),
+        ({marks.COPIED_FROM: "pv-deleted-since", "zonefix/origin": "pv-old"}, True),
+    ],
+)
+def test_deletion_is_advised_only_if_the_claims_volume_has_the_same_data(world, annotations, is_offered):
+    world.get("PersistentVolume", "pv-data")["metadata"]["annotations"] = annotations
+
+    assert bool(commands(world)) == is_offered
 
 
 def test_a_disk_that_another_volume_has_is_never_destroyed(world):

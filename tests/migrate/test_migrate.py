@@ -29,7 +29,7 @@ def follow(lab, commands):
 
 
 def test_a_stateful_set_goes_to_zrs_one_replica_at_a_time_and_back(lab):
-    lab.stateful_set(3, podManagementPolicy="OrderedReady")
+    lab.stateful_set(3)
     lab.budget("db", maxUnavailable=1)
     names = ["data-db-0", "data-db-1", "data-db-2"]
     old = {name: lab.volume(name) for name in names}
@@ -50,6 +50,7 @@ def test_a_stateful_set_goes_to_zrs_one_replica_at_a_time_and_back(lab):
     new_class = lab.claims()["data-db-0"]["spec"]["storageClassName"]
     assert f"storageClassName: {new_class}" in result.claims["data-db-0"]["afterwards"]
     assert "--cascade=orphan" in result.claims["data-db-0"]["afterwards"]
+    assert result.stderr.index("warning: its replicas are in") < result.stderr.index("evicted pod")
     again = lab.migrate("statefulset/db", *TO_ZRS, *APPLY)
     assert (again.status, {each["action"] for each in again.claims.values()}) == (0, {"none"})
 

@@ -215,6 +215,17 @@ def test_an_undo_needs_the_old_volume_to_be_there_and_unused(world, plan):
     assert plan(*TO_ZRS, target="pv-old")["reason"] == "it has volume pv-files, and not pv-old"
 
 
+def test_undo_added_to_a_command_undoes_only_what_such_a_command_did_and_says_how_far_back(world, plan):
+    noted = {"zonefix/copied-with": f"--zone {Z1}", "zonefix/copied-at": "2026-01-31T12:00:00Z"}
+    volume(world)["metadata"]["annotations"] = {marks.COPIED_FROM: "pv-old", **noted}
+    old = world.disk("old", [term(Z2)])
+    old["spec"] |= {"persistentVolumeReclaimPolicy": "Retain", "claimRef": volume(world)["spec"]["claimRef"]}
+    old["status"] = {"phase": "Released"}
+
+    assert [plan(*flags, "--undo")["action"] for flags in (TO_ZRS, ("--zone", "1"), ())] == ["none", "copy", "copy"]
+    assert plan("--undo")["warnings"] == ["claim files goes back to its data as of 2026-01-31T12:00:00Z"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

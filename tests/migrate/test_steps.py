@@ -99,3 +99,18 @@ def test_an_undo_after_a_migration_that_failed_does_not_undo_the_one_before(swap
 
     assert outcomes.unless_never_moved(undo, [moved]) == undo
     assert outcomes.unless_never_moved(undo, [moved, swapping.changed(id="9999")]).action is Action.NONE
+
+
+def test_a_stale_copy_is_withdrawn_before_a_claim_that_another_has_deleted_is_waited_for(swapping):
+    seen = seen_before_the_deletion(swapping)
+    seen.claim["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+
+    request = step_for(swapping.backed_out("the hold was lifted", is_stale=True), seen).request
+
+    assert (request.path.endswith("-moved"), bool(request.body["spec"]["claimRef"]["uid"])) == (True, True)
+
+
+def test_both_volumes_say_which_of_them_the_migration_began_on(swapping):
+    (move,) = swapping.moves
+
+    assert marks_during(swapping, move)["zonefix/migration-source"] == move.source["metadata"]["name"]

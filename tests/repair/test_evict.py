@@ -32,7 +32,9 @@ def app(aks_plane, tmp_path):
     plane, azure = aks_plane
     namespace = Namespace(plane, azure, tmp_path)
     yield namespace
-    assert (namespace.tenant.harm, azure.crashes) == ([], [])
+    harm = list(namespace.tenant.harm)
+    namespace.clear()
+    assert (harm, azure.crashes) == ([], [])
 
 
 @pytest.fixture
@@ -132,6 +134,10 @@ def test_a_killed_run_is_reported_first_and_keeps_other_replicas_up(app, lab):
     assert plan.stderr.startswith(f"zonefix: pod {app.namespace}/db-0 is DOWN")
     assert statuses(plan) == (1, ["planned"])
     assert (statuses(lab.repair("pvc/data-db-1", *EVICT)), lab.writes) == ((1, ["skipped"]), [])
+
+    elsewhere = lab.repair(DB, *EVICT, "--journal", "elsewhere")
+    assert (statuses(elsewhere), lab.writes) == ((1, ["skipped"] * 2), [])
+    assert all("keeps every new pod off claim data-db-0" in each["reason"] for each in elsewhere.volumes.values())
 
     (finish,) = {each["metadata"]["annotations"]["zonefix/finish"] for each in app.holds()}
     assert zonefix(*json.loads(finish)).returncode == 0

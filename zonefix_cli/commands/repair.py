@@ -8,16 +8,20 @@ import typer
 from zonefix_cli import options
 from zonefix_cli.errors import FAILED, FINE, PROBLEMS, CommandError
 from zonefix_cli.operations.api import Api
+from zonefix_cli.operations.eviction import find_unlisted_holds
 from zonefix_cli.operations.journal import DEFAULT_FOLDER
-from zonefix_cli.operations.repair_journals import Journals, left_down
+from zonefix_cli.operations.left_down import left_down
+from zonefix_cli.operations.repair_journals import Journals
 from zonefix_cli.operations.repair_session import Session
 from zonefix_cli.render import repair as render
 from zonefix_cli.render.terminal import note, print_json
 from zonefix_cli.sources.inputs import Inputs
 from zonefix_cli.sources.loaded import Loaded
+from zonefix_cluster.operations.holds_left import HOLD_KINDS, holds_left
 from zonefix_cluster.operations.steps import Status
 from zonefix_cluster.operations.targets import Selected, TargetError, parse_target
 from zonefix_cluster.repair.change import Action, Change
+from zonefix_cluster.repair.held import heeding_holds, held_without_a_volume
 from zonefix_cluster.repair.plan import Plan, Scope
 from zonefix_cluster.repair.planner import Planner
 from zonefix_cluster.repair.selection import Selection, without_a_volume
@@ -105,7 +109,8 @@ def _from_files(inputs: Inputs, selection: Selection, scope: Scope) -> tuple[Loa
     for each in chosen:
         volume = cluster.get(kinds.VOLUME, each.volume)
         plans.append(planner.repair(volume) if volume else without_a_volume(each, cluster))
-    return loaded, plans
+    holds = holds_left(cluster)
+    return loaded, heeding_holds(plans, holds) + held_without_a_volume(selection, plans, holds)
 
 
 def _from_cluster(
@@ -139,13 +144,17 @@ def _from_cluster(
         planner = Planner(cluster, scope._replace(named=named), session.observer.can_edit, against_holding)
         volumes = {name_of(each): each for each in cluster.all(kinds.VOLUME)}
         plans = [session.plan(planner, each.volume, volumes.get(each.volume)) for each in chosen if each.volume]
+        find_unlisted_holds(api, cluster, [(each.namespace, each.claim) for each in chosen if each.claim])
+        holds = session.note_holds(holds_left(cluster))
+        plans = heeding_holds(plans, holds)
         if apply:
             plans = session.apply(plans, volumes)
-    return loaded, plans + [without_a_volume(each, cluster) for each in chosen if not each.volume]
+    plans += heeding_holds([without_a_volume(each, cluster) for each in chosen if not each.volume], holds)
+    return loaded, plans + held_without_a_volume(selection, plans, holds)
 
 
 def _load(inputs: Inputs, selection: Selection) -> Loaded:
-    loaded = inputs.load(_WANTED, essential=[kinds.ATTACHMENT])
+    loaded = inputs.load(_WANTED if inputs.files else (*_WANTED, *HOLD_KINDS), essential=[kinds.ATTACHMENT])
     loaded.require(kinds.VOLUME)
     if not selection.has_only_volumes:
         loaded.require(kinds.CLAIM)

@@ -1,13 +1,18 @@
 """The reads and dry runs that an eviction's steps go by. See `zonefix_cluster.operations.eviction`."""
 
 import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from urllib.parse import quote
 
 from zonefix_cli.operations.api import Api
 from zonefix_cli.sources.cluster.client import ApiError
-from zonefix_cluster.operations import hold, replicas, requests
+from zonefix_cluster.operations import controllers, hold, replicas, requests
 from zonefix_cluster.operations.eviction import Eviction, Stage, StoppedPod, Surroundings, eviction_of
 from zonefix_cluster.operations.hold import Hold, SeenHold
+from zonefix_cluster.operations.holds_left import HOLD_KINDS
+from zonefix_cluster.snapshot.cluster import Cluster
+from zonefix_cluster.snapshot.objects import name_of
 from zonefix_core.documents import Json, dig
 
 _ATTACHMENTS = "/apis/storage.k8s.io/v1/volumeattachments"
@@ -31,11 +36,13 @@ def observe_eviction(api: Api, eviction: Eviction, *, interrupted: bool = False)
     holds: list[SeenHold] = []
     if stage is not Stage.RETURNING:
         holds = [_observe_hold(api, each, stage) for each in eviction.holds]
-    controllers: list[Json] = []
+    found: list[Json] = []
+    if stage in (Stage.RELEASING, Stage.RETURNING):
+        found = _controllers_using(api, eviction)
     if eviction.may_evict and stage not in (Stage.HOLDING, Stage.FREE):
-        controllers = _controllers(api, eviction, pods)
+        found += _controllers_of_pods(api, eviction, pods, found)
     refusal = _eviction_refusal(api, eviction.users(pods)) if eviction.may_evict and stage is Stage.QUEUED else ""
-    return Surroundings(holds, pods, attachments, controllers, refusal, time.time(), interrupted)
+    return Surroundings(holds, pods, attachments, found, refusal, time.time(), interrupted)
 
 
 def against_holding(api: Api, namespace: str, claim: str) -> str:
@@ -52,6 +59,28 @@ def against_holding(api: Api, namespace: str, claim: str) -> str:
     return ""
 
 
+def find_unlisted_holds(api: Api, cluster: Cluster, claims: Iterable[tuple[str, str]]) -> None:
+    """Adds the holds on those claims to the cluster, for a user who may get them but not list them."""
+    if all(map(cluster.knows, HOLD_KINDS)):
+        return
+    with _unless_forbidden():
+        for namespace, claim in claims:
+            if any(map(replicas.is_ready, cluster.pods_by_claim.get((namespace, claim), ()))):
+                continue
+            for kind in HOLD_KINDS:
+                if found := api.client.find(Hold(namespace, claim, "", []).path(kind.name)):
+                    cluster.put(kind, kind.read(found))
+
+
+@contextmanager
+def _unless_forbidden() -> Iterator[None]:
+    try:
+        yield
+    except ApiError as error:
+        if error.status != 403:
+            raise
+
+
 def _observe_hold(api: Api, wanted: Hold, stage: Stage) -> SeenHold:
     seen = SeenHold(wanted, api.client.find(wanted.path(hold.POLICY)), api.client.find(wanted.path(hold.BINDING)))
     is_coming = stage is Stage.HOLDING and not seen.missing_object
@@ -64,10 +93,20 @@ def _observe_hold(api: Api, wanted: Hold, stage: Stage) -> SeenHold:
     return seen._replace(refuses=claim is not None and wanted.name in api.dry_run(wanted.probe(claim)).message)
 
 
-def _controllers(api: Api, eviction: Eviction, pods: list[Json]) -> list[Json]:
+def _controllers_using(api: Api, eviction: Eviction) -> list[Json]:
+    """A rollout may have replaced the ReplicaSet of the pod that was evicted, or there may have been no pod."""
+    found: list[Json] = []
+    for kind in controllers.KINDS:
+        with _unless_forbidden():  # The lack of a right must not keep the hold from being lifted.
+            found += api.client.items(requests.collection_path("apps/v1", kind, eviction.namespace))
+    return [each for each in found if controllers.uses(each, eviction.claims)]
+
+
+def _controllers_of_pods(api: Api, eviction: Eviction, pods: list[Json], known: list[Json]) -> list[Json]:
     stopped = [*eviction.pods, *map(StoppedPod.of, eviction.users(pods))]
+    named = {(str(pod.controller_kind), pod.controller_name) for pod in stopped if pod.controller_kind}
     found = []
-    for kind, name in sorted({(pod.controller_kind, pod.controller_name) for pod in stopped if pod.controller_kind}):
+    for kind, name in sorted(named - {(each["kind"], name_of(each)) for each in known}):
         collection = requests.collection_path("apps/v1", kind, eviction.namespace)
         if controller := api.client.find(f"{collection}/{quote(name, safe='')}"):
             found.append(controller)

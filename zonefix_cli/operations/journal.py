@@ -39,8 +39,7 @@ def read_entry(text: str, name: str, stored_as: Format[R]) -> Entry[R]:
         return stored_as.read(documents[0].value)
     except (FileError, RecordError) as error:
         cause = error.cause if isinstance(error, FileError) else error
-        advice = "If its volume exists and is Bound, move the file out of the journal; if not, restore the file"
-        raise JournalError(f"{name}: not a usable journal entry: {cause}. {advice}") from None
+        raise JournalError(f"{name}: not a usable journal entry: {cause}. {stored_as.if_damaged}") from None
 
 
 class Journal(Generic[R]):

@@ -34,7 +34,13 @@ def operation(
             if not (record.is_letting_go or record.backing_out):
                 raise
 
-    return Operation(observer.observe, steps.next_step, save, steps.absent, lambda record: record.can_stop)
+    return Operation(
+        observer.observe,
+        steps.next_step,
+        save,
+        absent=lambda record, _: steps.absent(record),
+        can_stop=lambda record: record.can_stop,
+    )
 
 
 class _Observer:
@@ -46,7 +52,7 @@ class _Observer:
 
     def observe(self, migration: Migration) -> Observed:
         stage = migration.eviction.stage
-        needs_objects = stage in (Stage.QUEUED, Stage.FREE)
+        needs_objects = stage in (Stage.QUEUED, Stage.FREE, Stage.OVER)
         observed = Observed(
             surroundings=observe_eviction(self._api, migration.eviction, interrupted=self._interrupts.received),
             moves=[self._see(migration, move) for move in migration.moves if needs_objects],

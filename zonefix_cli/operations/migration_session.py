@@ -7,6 +7,7 @@ from zonefix_cli.errors import CommandError
 from zonefix_cli.operations.api import Api
 from zonefix_cli.operations.interrupts import Interrupts, tell
 from zonefix_cli.operations.journal import Journal
+from zonefix_cli.operations.left_down import against_another_eviction
 from zonefix_cli.operations.migration import operation
 from zonefix_cli.operations.migration_facts import read_facts
 from zonefix_cli.operations.retries import patiently
@@ -17,6 +18,7 @@ from zonefix_cluster.migrate.parameters import TUNABLE_SKUS
 from zonefix_cluster.migrate.plan import Action, Live, Plan, Replica
 from zonefix_cluster.migrate.planner import plan_replicas
 from zonefix_cluster.migrate.record import Aim, Migration
+from zonefix_cluster.operations.holds_left import holds_left
 from zonefix_cluster.operations.steps import Status
 from zonefix_cluster.operations.targets import Selected
 from zonefix_cluster.snapshot.cluster import Cluster
@@ -27,31 +29,47 @@ SLOW_COPY_SECONDS = 10 * 60 * 60  # What the driver's own scripts allow Premium 
 
 @dataclass(frozen=True)
 class Options:
-    aim: Aim
-    evict: bool = False
-    snapshot_class: str | None = None
-    copy_seconds: float | None = None
+    evict: bool
+    snapshot_class: str | None
+    copy_seconds: float | None
+    flags: Sequence[str]  # Besides the target's and --evict, those with which a later run would finish this one's work.
 
 
 class Session:
-    def __init__(self, api: Api, journal: Journal[Migration], options: Options, selected: Sequence[Selected]) -> None:
-        self._api, self._journal, self._options, self._selected = api, journal, options, selected
+    def __init__(self, api: Api, journal: Journal[Migration], options: Options) -> None:
+        self._api, self._journal, self._options = api, journal, options
+        self._aim = Aim()
+        self._selected: Sequence[Selected] = ()
         self._results: dict[tuple[str, str], Plan] = {}  # Of the claims that this run is through with.
+        self._warned: set[str] = set()
         self._stopped_because = ""
 
+    @property
+    def has_stopped(self) -> bool:
+        return bool(self._stopped_because)
+
+    def choose(self, aim: Aim, selected: Sequence[Selected]) -> None:
+        """After each reading of the cluster, since what the targets and the zone stand for depends on it."""
+        self._aim, self._selected = aim, selected
+
     def plan(self, cluster: Cluster) -> list[Plan]:
-        planner = ClaimPlanner(cluster, self._options.aim, None)
+        planner = ClaimPlanner(cluster, self._aim, None)
         for record in self._unfinished():
             self._keep(outcomes.cut_short(planner.describe(record), record))
         return [*self._results.values(), *(plan for replica in self._plan(cluster)[0] for plan in replica)]
 
+    def resume(self, cluster: Cluster, interrupts: Interrupts) -> None:
+        for record in self._unfinished():
+            if not self._stopped_because:
+                self._resume(record, ClaimPlanner(cluster, self._aim, None).describe(record), interrupts)
+
+    def stop(self, cluster: Cluster, because: str = "") -> list[Plan]:
+        """What there is to say if the run goes no further than resuming. It asks nothing of the cluster."""
+        self._stopped_because = self._stopped_because or because
+        return self._all(plan_replicas(cluster, self._aim, None, self._selected))
+
     def apply(self, cluster: Cluster, reload: Callable[[], Cluster], interrupts: Interrupts) -> list[Plan]:
         """Each replica is planned afresh when its turn comes, since those before it may have taken hours."""
-        for record in self._unfinished():
-            self._resume(record, ClaimPlanner(cluster, self._options.aim, None).describe(record), interrupts)
-            if self._stopped_because:
-                return self._all(plan_replicas(cluster, self._options.aim, None, self._selected))
-            cluster = reload()
         replicas, live = self._plan(cluster)
         work = self._work(replicas, live)
         patiently(lambda: self._api.require_rights(right for _, record in work for right in beginning.rights(record)))
@@ -59,18 +77,31 @@ class Session:
         while work and not self._stopped_because:
             done += 1
             replica, record = work[0]
+            if any(plan.stops for plan in replica):
+                holds, namespace = holds_left(cluster), replica[0].namespace
+                self._stopped_because = against_another_eviction(self._journal.folder, holds, namespace)
+                if self._stopped_because:
+                    break
             tell(f"[{done}/{max(total, done)}] {', '.join(f'{plan.namespace}/{plan.name}' for plan in replica)}")
+            self._warn(replica)
             self._keep(self._run(record, replica, interrupts)[1])
             if len(work) == 1 or self._stopped_because:
                 break
             try:
-                replicas, live = self._plan(reload())
+                cluster = reload()
+                replicas, live = self._plan(cluster)
             except CommandError as error:
                 self._stopped_because = f"the cluster could not be read again: {error}"
                 tell(f"zonefix: {self._stopped_because}")
             else:
                 work = self._work(replicas, live)
         return self._all(replicas)
+
+    def _warn(self, replica: Replica) -> None:
+        for warning in (each for plan in replica for each in plan.warnings):
+            if warning not in self._warned:
+                self._warned.add(warning)
+                tell(f"  warning: {warning}")
 
     def _all(self, replicas: list[Replica]) -> list[Plan]:
         rest = (plan for replica in replicas for plan in replica if plan.key not in self._results)
@@ -86,9 +117,9 @@ class Session:
         return chosen
 
     def _resume(self, record: Migration, plans: Replica, interrupts: Interrupts) -> None:
-        aim = self._options.aim
+        aim = self._aim
         is_called_off = aim.undo and not record.aim.undo
-        if aim != record.aim and not is_called_off:
+        if aim != record.aim and not aim.undo:
             self._stopped_because = f"{record.subject} is unfinished"
             self._keep(outcomes.of_another_aim(plans, record))
             return
@@ -114,18 +145,18 @@ class Session:
     def _plan(self, cluster: Cluster) -> tuple[list[Replica], Live]:
         selected = [each for each in self._selected if (each.namespace, each.claim) not in self._results]
         live = read_facts(self._api, selected, self._options.snapshot_class)
-        replicas = plan_replicas(cluster, self._options.aim, live, selected)
-        if self._options.aim.undo:
+        replicas = plan_replicas(cluster, self._aim, live, selected)
+        if self._aim.undo:
             records = list(self._journal.last_records().values())
             replicas = [[outcomes.unless_never_moved(plan, records) for plan in replica] for replica in replicas]
         return replicas, live
 
     def _work(self, replicas: list[Replica], live: Live) -> list[tuple[Replica, Migration]]:
-        work, options, folder = [], self._options, str(self._journal.folder.absolute())
+        work, options = [], self._options
         for replica in replicas:
             moving = [plan for plan in replica if plan.action is Action.COPY]
             if moving and all(plan.status is Status.PLANNED and (options.evict or not plan.stops) for plan in moving):
-                work.append((moving, beginning.begin(moving, options.aim, live, folder, may_evict=options.evict)))
+                work.append((moving, beginning.begin(moving, self._aim, live, options.flags, may_evict=options.evict)))
         return work
 
     def _run(self, record: Migration, plans: Replica, interrupts: Interrupts) -> tuple[Migration, Replica]:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from zonefix_cli.operations.journal import Journal
 from zonefix_cluster.operations.eviction import Eviction
-from zonefix_cluster.repair.attempt import Attempt, absence
 from zonefix_cluster.repair.change import Change
 from zonefix_cluster.repair.entry import REPAIRS
 from zonefix_cluster.repair.freeing import EVICTIONS
@@ -25,15 +24,3 @@ class Journals:
 
     def open_evictions(self) -> list[Eviction]:
         return [freeing.eviction for freeing in self.evictions.last_records().values() if freeing.is_open]
-
-
-def left_down(folder: Path) -> list[str]:
-    """What earlier runs may have left absent or down. It needs no cluster, so it can be said before anything fails."""
-    if not folder.is_dir():
-        return []
-    journals = Journals(folder, str)
-    journals.changes.load()
-    journals.evictions.load()
-    volumes = [absence(Attempt(change), None) for change in journals.open_changes()]
-    pods = [eviction.what_is_down for eviction in journals.open_evictions()]
-    return list(filter(None, volumes + pods))

@@ -7,11 +7,13 @@ from zonefix_cli.errors import CommandError
 from zonefix_cli.operations.api import Api
 from zonefix_cli.operations.interrupts import Interrupts, deferring_interrupts, tell
 from zonefix_cli.operations.journal import new_record_id
+from zonefix_cli.operations.left_down import against_another_eviction
 from zonefix_cli.operations.repair_eviction import Evictor, new_eviction
 from zonefix_cli.operations.repair_journals import Journals
 from zonefix_cli.operations.repair_observer import Observer
 from zonefix_cli.operations.runner import Operation, Runner, StoppedError
 from zonefix_cluster.operations.eviction import Eviction, Stage
+from zonefix_cluster.operations.holds_left import HoldLeft
 from zonefix_cluster.operations.steps import Ending, Status
 from zonefix_cluster.repair.attempt import Attempt, absence
 from zonefix_cluster.repair.change import Action, Change, State
@@ -41,6 +43,7 @@ class Session:
         self._results: dict[str, Plan] = {}
         self._numbers: dict[str, int] = {}  # Of the volumes that are to be changed, for progress.
         self._failed = ""
+        self._holds_of_others: list[HoldLeft] = []
 
     def resume(self, changes: Sequence[Change]) -> None:
         """Before anything else is read, since these volumes may be absent."""
@@ -51,6 +54,12 @@ class Session:
         with deferring_interrupts(self._interrupts):
             for plan in work:
                 self._carry_out(plan._replace(reason=_FINISHED), partial(self._run, attempts[plan.name]))
+
+    def note_holds(self, holds: Sequence[HoldLeft]) -> list[HoldLeft]:
+        """Returns those that this journal can't finish."""
+        ours = {(each.namespace, claim) for each in self._evictions_cut_short for claim in each.claims}
+        self._holds_of_others = [each for each in holds if each.claim_key not in ours]
+        return self._holds_of_others
 
     def plan(self, planner: Planner, name: str, volume: Volume | None) -> Plan:
         resumed = self._results.get(name)
@@ -117,12 +126,12 @@ class Session:
         return "the run was interrupted" if self._interrupts.received else ""
 
     def _evict_for(self, plans: Sequence[Plan], volumes: dict[str, Volume]) -> None:
-        down = [each.what_is_down for each in self._journals.open_evictions() if each.what_is_down]
+        down = against_another_eviction(self._journal.folder, self._holds_of_others, plans[0].namespace)
         if not down:
             self._with_eviction(new_eviction(plans, self._flags), plans, volumes)
             return
         for plan in plans:
-            self._end(plan, Ending(Status.SKIPPED, f"not tried, because {down[0]}; finish that repair first"))
+            self._end(plan, Ending(Status.SKIPPED, f"not tried, because {down}"))
 
     def _with_eviction(self, eviction: Eviction, plans: Sequence[Plan], volumes: dict[str, Volume]) -> None:
         evictor = Evictor(self._api, self._journals.evictions, self._interrupts)

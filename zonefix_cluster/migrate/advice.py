@@ -62,6 +62,11 @@ def _replication(cluster: Cluster, users: Users) -> str:
     return f"its replicas are in {len(zones)} zones. If the application already replicates across them,"
 
 
+def about_the_old_disk(claim: Json, left_at: str | None) -> Iterator[str]:
+    if left_at:
+        yield f"claim {name_of(claim)} goes back to its data as of {left_at}"
+
+
 def about_the_manifest(claim: Json, class_name: str) -> Iterator[str]:
     if class_name and (tool := managed_by(claim)) in ("Argo CD", "Flux"):
         yield (

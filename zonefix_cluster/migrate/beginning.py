@@ -1,5 +1,7 @@
 """From a replica's plans to the record that carries them out, and the rights that this needs."""
 
+from collections.abc import Sequence
+
 from zonefix_cluster.migrate.manifests import SNAPSHOT_GROUP
 from zonefix_cluster.migrate.plan import Live, Replica
 from zonefix_cluster.migrate.record import Aim, Migration
@@ -9,7 +11,8 @@ from zonefix_cluster.operations.requests import Right
 from zonefix_cluster.snapshot.objects import name_of
 
 
-def begin(replica: Replica, aim: Aim, live: Live, journal: str, *, may_evict: bool) -> Migration:
+def begin(replica: Replica, aim: Aim, live: Live, flags: Sequence[str], *, may_evict: bool) -> Migration:
+    """`flags` are the others with which a later run would finish it."""
     moves = [plan.move for plan in replica if plan.move]
     namespace, claims = replica[0].namespace, [move.name for move in moves]
     finish = ["migrate", *(f"pvc/{name}" for name in claims), "-n", namespace, *aim.flags, "--apply"]
@@ -18,7 +21,7 @@ def begin(replica: Replica, aim: Aim, live: Live, journal: str, *, may_evict: bo
     volumes = [volume for move in moves for volume in (move.source, move.target) if volume]
     freeing = Eviction(
         run=live.run,
-        finish=[*finish, "--journal", journal],
+        finish=[*finish, *flags],
         namespace=namespace,
         claims=claims,
         volumes=list(map(name_of, volumes)),

@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import replace
 from typing import cast
 
+from zonefix_cluster.findings import Remedy
 from zonefix_cluster.migrate import advice, manifests, marks, parameters, refusals
 from zonefix_cluster.migrate.destination import (
     Settled,
@@ -18,6 +19,8 @@ from zonefix_cluster.migrate.plan import Action, Live, Place, Plan, Replica
 from zonefix_cluster.migrate.record import Aim, Copy, Migration, Move
 from zonefix_cluster.migrate.refusals import Refusal
 from zonefix_cluster.migrate.users import Users, users_of
+from zonefix_cluster.operations.holds_left import holds_left
+from zonefix_cluster.operations.replicas import is_ready
 from zonefix_cluster.operations.requests import RECLAIM_POLICY
 from zonefix_cluster.operations.steps import Status
 from zonefix_cluster.operations.targets import Selected
@@ -36,6 +39,7 @@ class ClaimPlanner:
         self._cluster, self._aim, self._live = cluster, aim, live
         kept_classes = {name_of(each): cast(Json, each) for each in cluster.all(kinds.STORAGE_CLASS)}
         self._classes = dict(live.classes) if live else kept_classes
+        self._holds = {each.claim_key: each for each in holds_left(cluster)}
 
     def describe(self, migration: Migration) -> Replica:
         """The plans that a record of an earlier run stands for."""
@@ -66,11 +70,20 @@ class ClaimPlanner:
         return plans
 
     def plan(self, selected: Selected) -> Plan:
+        plan = self._plan(selected)
+        if (held := self._holds.get(plan.key)) is None:
+            return plan
+        if plan.action is Action.MANUAL:  # As when it is absent, and lifting the hold would bring an empty one.
+            return replace(plan, reason=f"{plan.reason}. Also, {held.message}")
+        return replace(plan.left_as_it_is(Action.MANUAL, Status.SKIPPED, held.message), remedy=held.remedy)
+
+    def _plan(self, selected: Selected) -> Plan:
         plan = Plan(selected.namespace, selected.claim or selected.volume, Action.MANUAL, Status.SKIPPED, "")
         claim = self._claim(selected.namespace, selected.claim)
         volume = self._volume(dig(claim, "spec", "volumeName") or "")
         if claim is None:
-            return replace(plan, reason=f"volume {selected.volume} has no claim" if selected.volume else "it is gone")
+            reason = f"volume {selected.volume} has no claim" if selected.volume else "it is gone"
+            return replace(plan, reason=reason, remedy=refusals.how_to_finish(self._cluster, plan.key))
         plan = replace(plan, workload=self._users(plan).workload)
         if volume is None or phase_of(claim) not in ("Bound", "") or claim_key_of(volume) != plan.key:
             return replace(plan, reason="it is not Bound to a volume, so there is nothing to copy")
@@ -85,8 +98,18 @@ class ClaimPlanner:
         outcome = self._undo(plan, claim, volume) if self._aim.undo else self._copy(plan, claim, volume)
         if isinstance(outcome, Plan):
             return self._freeing(replace(outcome, action=Action.COPY, status=Status.PLANNED))
+        if isinstance(outcome, Settled):
+            outcome = refusals.against_unfinished(volume) or self._unless_down(outcome, plan, volume)
         action = Action.NONE if isinstance(outcome, Settled) else Action.MANUAL
         return replace(plan, action=action, reason=outcome.reason, remedy=outcome.remedy)
+
+    def _unless_down(self, settled: Settled, plan: Plan, volume: Json) -> Settled:
+        """While its old disk is kept, a migration has not succeeded until the pod is Ready."""
+        pod, old = self._users(plan).returning, self._volume(annotations_of(volume).get(marks.COPIED_FROM, ""))
+        if self._aim.undo or old is None or pod not in self._users(plan).pods or pod is None or is_ready(pod):
+            return settled
+        reason = f"{settled.reason}, but pod {name_of(pod)} is not Ready on it"
+        return Settled(reason, Remedy.of("mend that, or go back to the old disk with --undo"))
 
     def _copy(self, plan: Plan, claim: Json, volume: Json) -> Plan | Settled | Refusal:
         assert plan.before is not None
@@ -119,6 +142,10 @@ class ClaimPlanner:
     def _undo(self, plan: Plan, claim: Json, volume: Json) -> Plan | Settled | Refusal:
         if not (old_name := annotations_of(volume).get(marks.COPIED_FROM)):
             return Settled("its volume is not a migration's copy, so there is nothing to undo")
+        made_with, made_at = (annotations_of(volume).get(key) for key in (marks.COPIED_WITH, marks.COPIED_AT))
+        if self._aim.destination and made_with != " ".join(self._aim.destination):
+            other = f"with {made_with}" if made_with else "another"
+            return Settled(f"its last migration was {other}, so this command has nothing to undo")
         if (old := self._volume(old_name)) is None:
             return Refusal(f"its old volume {old_name} has been deleted")
         if refusal := refusals.against_swapping(self._cluster, claim, volume) or refusals.against_returning(claim, old):
@@ -129,7 +156,7 @@ class ClaimPlanner:
             reason=f"it is to have its old volume {old_name} again. Later writes stay on the copy, {name_of(volume)}",
             after=place_of(self._cluster, old, self._parameters(old)),
             class_name=class_name,
-            warnings=tuple(advice.about_the_manifest(claim, class_name)),
+            warnings=(*advice.about_the_old_disk(claim, made_at), *advice.about_the_manifest(claim, class_name)),
             afterwards=advice.afterwards(self._cluster, claim, volume, self._users(plan), class_name),
             move=self._move(claim, volume, old, None),
         )

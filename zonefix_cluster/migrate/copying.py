@@ -100,7 +100,11 @@ def _restore(migration: Migration, seen: SeenMove, making: Copy, observed: Obser
     making = making.model_copy(update={"provisioned": name_of(seen.provisioned)})
     if flaw := _flaw(move, making, seen.temporary_claim, seen.provisioned):
         return Save(migration.with_move(move, making=making).backed_out(f"the copy of {move.name} {flaw}"))
-    target = manifests.copied_volume(move, making, seen.provisioned, marks_during(migration, move))
+    noted = marks_during(migration, move) | {
+        marks.COPIED_WITH: " ".join(migration.aim.destination),
+        marks.COPIED_AT: migration.id.rpartition("-")[0],  # An id is a time and a random suffix.
+    }
+    target = manifests.copied_volume(move, making, seen.provisioned, noted)
     return Save(migration.with_move(move, making=making, target=target))
 
 

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
-from zonefix_cluster.findings import Command, Remedy, az, compact, kubectl
+from zonefix_cluster.findings import Command, Remedy, compact, kubectl
 from zonefix_cluster.migrate import marks
+from zonefix_cluster.migrate.manifests import PROVISIONED_BY
 from zonefix_cluster.migrate.marks import Left
-from zonefix_cluster.operations.holds_left import finishing_command
+from zonefix_cluster.operations import replicas
+from zonefix_cluster.operations.holds_left import finishing_command, holds_left
 from zonefix_cluster.operations.requests import RECLAIM_POLICY
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.cluster import Cluster
@@ -17,6 +19,7 @@ from zonefix_cluster.snapshot.kinds.claim import volume_name_of
 from zonefix_cluster.snapshot.kinds.volume import Volume, claim_key_of
 from zonefix_cluster.snapshot.objects import AnyObject, annotations_of, is_terminating, name_of, phase_of
 from zonefix_cluster.wording import listed
+from zonefix_core.azure_disk import DRIVER
 from zonefix_core.documents import dig
 
 
@@ -62,6 +65,7 @@ class _Leftovers:
     def __init__(self, cluster: Cluster, marked: list[Volume]) -> None:
         self._cluster, self._marked = cluster, marked
         self._objects_per_disk = Counter(disk_id(each).lower() for each in cluster.all(kinds.VOLUME))
+        self._held = {each.claim_key for each in holds_left(cluster)}
         # A copy's temporary class and claim are named as its snapshot is.
         self._sources = {name: each for each in marked for name in marks.snapshots_of(each)}
 
@@ -69,6 +73,8 @@ class _Leftovers:
         for volume in self._marked:
             if marks.MIGRATING in annotations_of(volume):
                 message = f"a migration of claim {claim_key_of(volume)[1]} is at work on it, or was cut short"
+                if source := annotations_of(volume).get(marks.SOURCE):
+                    message += f". It began on volume {source}"
                 yield _leftover(LeftoverKind.UNFINISHED, volume, message, unfinished(volume))
             elif _is_temporary(volume):
                 yield from self._temporary(volume)
@@ -94,7 +100,7 @@ class _Leftovers:
         yield Leftover(LeftoverKind.DISK, name_of(volume), namespace, claim, message, remedy)
 
     def _left_disk(self, volume: Volume) -> Leftover:
-        namespace, name = claim_key_of(volume)
+        name = claim_key_of(volume)[1]
         left, snapshots = annotations_of(volume)[marks.LEFT], marks.snapshots_of(volume)
         what, advice = f"the old disk of claim {name}", "once you have checked the data on the new disk, delete it"
         if left == Left.UNDONE:
@@ -107,26 +113,46 @@ class _Leftovers:
         if snapshots:
             message += f", as is snapshot {listed(snapshots)}"
         remedy = Remedy.of(advice, *_snapshot_deletion(volume), *self._deletion(volume))
-        claim = self._cluster.get(kinds.CLAIM, name, namespace)
-        if not claim or is_terminating(claim) or phase_of(claim) != "Bound" or volume_name_of(claim) == name_of(volume):
-            remedy = Remedy.of(
-                f"claim {name} has no other volume now, so keep this one until you know where its data is"
-            )
+        if reason := self._reason_to_keep(volume):
+            remedy = Remedy.of(reason)
         return _leftover(LeftoverKind.DISK, volume, message, remedy)
+
+    def _reason_to_keep(self, volume: Volume) -> str:
+        """Why it may be the claim's last good disk."""
+        namespace, name = key = claim_key_of(volume)
+        claim = self._cluster.get(kinds.CLAIM, name, namespace)
+        current = self._cluster.get(kinds.VOLUME, volume_name_of(claim)) if claim else None
+        if not claim or is_terminating(claim) or phase_of(claim) != "Bound" or current is None or current is volume:
+            return f"claim {name} has no other volume now, so keep this one until you know where its data is"
+        if marks.origin_of(current) != marks.origin_of(volume) or marks.LEFT in annotations_of(current):
+            return (
+                f"claim {name} now has volume {name_of(current)}, which no migration gave it and may lack its data, "
+                "so keep this one until you know where that is"
+            )
+        if annotations_of(volume)[marks.LEFT] == Left.UNVERIFIED:
+            return (
+                f"it may be newer than the volume that claim {name} has now, so compare the two. "
+                f"If you need nothing on it, set its annotation {marks.LEFT} to {Left.OLD}"
+            )
+        pods = [pod for pod in self._cluster.pods_by_claim.get(key, ()) if not replicas.is_finished(pod)]
+        if key in self._held or (pods and not any(map(replicas.is_ready, pods))):
+            return f"no pod is Ready on claim {name}, so keep this one until one is"
+        return ""
 
     def _deletion(self, volume: Volume) -> list[Command]:
         name = name_of(volume)
         if self._is_shared(volume):
             retain = kubectl("patch", "pv", name, "-p", compact({"spec": {RECLAIM_POLICY: "Retain"}}))
             return [retain, kubectl("delete", "pv", name)]
-        if marks.STATIC in annotations_of(volume):
-            return [kubectl("delete", "pv", name), az("disk", "delete", "--ids", disk_id(volume))]
         # The driver deletes the disk of a Released volume, even where AKS locks the node resource group.
         # The command may be kept for weeks, so it does nothing if an undo has bound the volume again by then.
         patch = [
             {"op": "test", "path": "/status/phase", "value": "Released"},
             {"op": "replace", "path": f"/spec/{RECLAIM_POLICY}", "value": "Delete"},
         ]
+        if marks.STATIC in annotations_of(volume):  # The driver deletes only what is marked as its own.
+            path = f"/metadata/annotations/{PROVISIONED_BY.replace('/', '~1')}"
+            patch.append({"op": "add", "path": path, "value": DRIVER})
         return [kubectl("patch", "pv", name, "--type=json", "-p", compact(patch))]
 
     def _is_shared(self, volume: Volume) -> bool:

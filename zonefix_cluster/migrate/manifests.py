@@ -35,7 +35,7 @@ _OF_THE_OLD_VOLUME = (
     *_OF_THE_BINDING,
     *TOPOLOGY_LABELS,
     DISK_KEY,
-    *(labels.DISK_SKU, labels.FIXED, labels.REPAIRED, marks.SNAPSHOTS, marks.LEFT),
+    *(labels.DISK_SKU, labels.FIXED, labels.REPAIRED, marks.SNAPSHOTS, marks.LEFT, marks.STATIC),
     "kubectl.kubernetes.io/last-applied-configuration",
     "argocd.argoproj.io/instance",
     "argocd.argoproj.io/tracking-id",
@@ -111,7 +111,7 @@ def temporary_claim(move: Move, making: Copy, restore_size: str | None = None) -
     return {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": _work_metadata(move, making), "spec": spec}
 
 
-def copied_volume(move: Move, making: Copy, provisioned: Json, during: dict[str, str]) -> Json:
+def copied_volume(move: Move, making: Copy, provisioned: Json, noted: dict[str, str]) -> Json:
     """The old volume on the new disk. It is a new object, since the provisioned one's split terms can't be edited."""
     name, source = f"{name_of(provisioned)}-moved", move.source
     attributes = parameters.layered(
@@ -141,7 +141,8 @@ def copied_volume(move: Move, making: Copy, provisioned: Json, during: dict[str,
             **_without(annotations_of(source), _OF_THE_OLD_VOLUME),
             PROVISIONED_BY: DRIVER,
             marks.COPIED_FROM: name_of(source),
-            **during,
+            marks.ORIGIN: marks.origin_of(source),
+            **noted,
         },
         "ownerReferences": source["metadata"].get("ownerReferences"),
     }

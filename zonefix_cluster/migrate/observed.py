@@ -62,7 +62,12 @@ def lingering_finalizers(claim: Json) -> list[str]:
 
 def marks_during(migration: Migration, move: Move) -> dict[str, str]:
     finish = json.dumps(migration.eviction.finish)
-    return {marks.MIGRATING: migration.id, marks.POLICY_BEFORE: move.policy, hold.FINISH: finish}
+    return {
+        marks.MIGRATING: migration.id,
+        marks.POLICY_BEFORE: move.policy,
+        marks.SOURCE: name_of(move.source),
+        hold.FINISH: finish,
+    }
 
 
 def is_marked(volume: Json, migration: Migration) -> bool:

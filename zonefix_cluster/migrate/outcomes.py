@@ -7,6 +7,7 @@ from zonefix_cluster.findings import Command, Remedy
 from zonefix_cluster.migrate import steps
 from zonefix_cluster.migrate.plan import Action, Plan, Replica
 from zonefix_cluster.migrate.record import Migration, Move, Phase
+from zonefix_cluster.operations.holds_left import printed_command
 from zonefix_cluster.operations.steps import Status
 from zonefix_cluster.snapshot.objects import name_of
 
@@ -19,7 +20,8 @@ def has_failed_since(earlier: Migration, record: Migration) -> bool:
     """Whether a resumed record has met a fault of its own, and has not just finished going back."""
     has_turned_back = record.backing_out != earlier.backing_out and not record.is_stale
     has_new_problem = record.eviction.problem != earlier.eviction.problem
-    return record.is_open or has_turned_back or has_new_problem or bool(record.untidy)
+    is_in_doubt = any(map(steps.doubt_about, record.moves))
+    return record.is_open or has_turned_back or has_new_problem or is_in_doubt or bool(record.untidy)
 
 
 def stopped(plans: Replica, record: Migration | None, why: str) -> Replica:
@@ -31,7 +33,7 @@ def stopped(plans: Replica, record: Migration | None, why: str) -> Replica:
 
 
 def cut_short(plans: Replica, record: Migration) -> Replica:
-    state = _sentences(plans[0].reason, steps.absent(record, None), record.eviction.what_is_down)
+    state = _sentences(plans[0].reason, steps.absent(record), record.eviction.what_is_down)
     return [replace(plan, reason=state, remedy=_finishing(record)) for plan in plans]
 
 
@@ -72,10 +74,12 @@ def _ended(plan: Plan, move: Move, record: Migration) -> Plan:
             return replace(plan, status=Status.FAILED, reason=reason)
         reason = _sentences(reason, "its pod's other disks have moved, so the pod may be DOWN until this one has too")
         return replace(plan, status=Status.FAILED, reason=reason, remedy=Remedy.of("try again", _command(record)))
+    if move.is_displaced:
+        return replace(plan, status=Status.FAILED, reason=problem)
     reason = f"it now has volume {name_of(move.target)}"
     if record.aim.undo:
         reason += f", its old one. Later writes stay on the copy, {name_of(move.source)}"
-    if record.eviction.problem or record.untidy:
+    if record.eviction.problem or record.untidy or move.may_be_stale:
         back = () if record.aim.undo else (_command(record, undo=True),)
         remedy = Remedy.of("mend that, or go back to the old disk", *back) if back else Remedy()
         return replace(plan, status=Status.FAILED, reason=_sentences(reason, problem), remedy=remedy)
@@ -90,7 +94,7 @@ def _finishing(record: Migration) -> Remedy:
 
 def _command(record: Migration, *, undo: bool = False) -> Command:
     arguments = [*record.eviction.finish, "--undo"] if undo else record.eviction.finish
-    return Command("zonefix", tuple(arguments), reads_inputs=False)
+    return printed_command(arguments)
 
 
 def _called_off(move: Move) -> str:

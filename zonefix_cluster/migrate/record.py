@@ -25,7 +25,7 @@ class Phase(StrEnum):
 
 
 class Aim(Stored):
-    """What the user asked for."""
+    """What the user asked for. With `undo`, the SKU and zone say which migration to undo."""
 
     sku: str = ""
     zone: str = ""
@@ -33,8 +33,10 @@ class Aim(Stored):
 
     @property
     def flags(self) -> list[str]:
-        if self.undo:
-            return ["--undo"]
+        return [*self.destination, "--undo"] if self.undo else self.destination
+
+    @property
+    def destination(self) -> list[str]:
         given = {"--sku": self.sku, "--zone": self.zone}
         return [word for flag, value in given.items() if value for word in (flag, value)]
 
@@ -125,7 +127,10 @@ class Move(Stored):
     target: Annotated[Json, _whole(_Volume)] | None  # None until the copy exists. Its claimRef keeps it Released.
     policy: Policy  # The source's own, which the claim's volume gets back.
     making: Copy | None  # None for an undo.
+    was_deleted: bool = False  # The old claim was seen to go while no pod could have had its disk.
     is_moved: bool = False
+    may_be_stale: bool = False  # The claim took the copy after a pod may have written to the old disk.
+    is_displaced: bool = False  # In the end, the claim no longer had the volume that it had moved to.
 
     @property
     def name(self) -> str:
@@ -222,4 +227,5 @@ FORMAT = Format[Migration](
     "migrations",
     write_record=lambda migration: migration.model_dump(mode="json"),
     read_record=lambda stored: validated(Migration, stored),
+    if_damaged='A pod may be held down. Restore the file, or see "If the journal is lost" in docs/migrate.md',
 )

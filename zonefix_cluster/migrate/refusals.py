@@ -32,14 +32,28 @@ class Refusal(NamedTuple):
     remedy: Remedy = Remedy()
 
 
+def against_unfinished(volume: Json) -> Refusal | None:
+    if marks.MIGRATING not in annotations_of(volume):
+        return None
+    reason = "another migration is at work on it, or was cut short, and is not in this journal"
+    return Refusal(reason, leftovers.unfinished(volume))
+
+
+def how_to_finish(cluster: Cluster, claim_key: tuple[str, str]) -> Remedy:
+    """For a claim that is absent, if a migration deleted it."""
+    for each in leftovers.leftovers(cluster):
+        if each.kind is leftovers.LeftoverKind.UNFINISHED and (each.namespace, each.claim) == claim_key:
+            return each.remedy
+    return Remedy()
+
+
 def against_swapping(cluster: Cluster, claim: Json, volume: Json) -> Refusal | None:
     """What rules out a migration and an undo alike."""
     name = name_of(volume)
     if is_terminating(claim) or is_terminating(volume):
         return Refusal("it or its volume is being deleted")
-    if marks.MIGRATING in annotations_of(volume):
-        reason = "another migration is at work on it, or was cut short, and is not in this journal"
-        return Refusal(reason, leftovers.unfinished(volume))
+    if refusal := against_unfinished(volume):
+        return refusal
     if not annotations_of(volume).keys().isdisjoint((labels.REPAIRING, labels.RECLAIM_POLICY)):
         return Refusal(f"a repair of volume {name} is at work, or was cut short; `zonefix repair` says what is left")
     for owner in claim["metadata"].get("ownerReferences") or ():

@@ -2,8 +2,8 @@
 
 from zonefix_cluster.migrate import manifests
 from zonefix_cluster.migrate.copying import change_to, next_copying_step
-from zonefix_cluster.migrate.observed import Observed, lingering_finalizers, protection
-from zonefix_cluster.migrate.record import Migration, Phase
+from zonefix_cluster.migrate.observed import Observed, are_bound, lingering_finalizers, protection
+from zonefix_cluster.migrate.record import Migration, Move, Phase
 from zonefix_cluster.migrate.swapping import next_swapping_step
 from zonefix_cluster.migrate.tidying import next_tidying_step
 from zonefix_cluster.operations import requests
@@ -30,7 +30,8 @@ def _next_step(migration: Migration, observed: Observed) -> Step[Migration]:
     if step := next_eviction_step(eviction, observed.surroundings, migration.with_eviction):
         return step
     if eviction.stage is Stage.OVER:
-        return Finish(migration.changed(phase=Phase.CLOSED), ending_of(migration))
+        closed = _closed(migration, observed)
+        return Finish(closed, ending_of(closed))
     is_at_stake = migration.phase in (Phase.COPYING, Phase.SWAPPING) and not migration.backing_out
     if is_at_stake and (doubt := _doubt(migration, observed)):
         return Save(migration.backed_out(doubt, is_stale=True))
@@ -67,7 +68,7 @@ def rehearsals(migration: Migration, observed: Observed) -> list[Request]:
     return found
 
 
-def absent(migration: Migration, observed: Observed | None) -> str:
+def absent(migration: Migration) -> str:
     """A sentence on the claims that the swap may have taken away, or ""."""
     if migration.phase is not Phase.SWAPPING:
         return ""
@@ -81,11 +82,36 @@ def absent(migration: Migration, observed: Observed | None) -> str:
 
 def ending_of(migration: Migration) -> Ending:
     has_moved = all(move.is_moved for move in migration.moves)
-    problems = ["" if has_moved else migration.backing_out, migration.eviction.problem]
+    doubts = [doubt_about(move) for move in migration.moves]
+    problems = ["" if has_moved else migration.backing_out, *doubts, migration.eviction.problem]
     if migration.untidy:
         problems.append(f"it could not tidy up, so `zonefix scan` lists what is left: {migration.untidy}")
     reason = "; then ".join(filter(None, problems))
     return Ending(Status.DONE if has_moved and not reason else Status.FAILED, reason)
+
+
+def doubt_about(move: Move) -> str:
+    """Why a claim may not have all of its data, though its migration has ended."""
+    source = name_of(move.source)
+    if move.is_displaced:
+        return (
+            f"claim {move.name} has been deleted or made again, and may have an EMPTY disk. Pause whatever applies it, "
+            f"and keep volume {source}, which has the data from before the move"
+        )
+    if move.may_be_stale:
+        return (
+            f"something made claim {move.name} again while no run was watching, and it got the copy. "
+            f"Its old volume {source} may be NEWER, so compare the two"
+        )
+    return ""
+
+
+def _closed(migration: Migration, observed: Observed) -> Migration:
+    """Once the hold is lifted, a deploy tool can replace a claim, and its pod then becomes Ready on an empty disk."""
+    for seen in observed.moves:
+        if seen.move.is_moved and not are_bound(seen.claim, seen.target):
+            migration = migration.with_move(seen.move, is_displaced=True)
+    return migration.changed(phase=Phase.CLOSED)
 
 
 def _before_stopping_anything(migration: Migration, observed: Observed) -> Step[Migration] | None:

@@ -22,8 +22,12 @@ _UNFIT = "something else made it, and if it doesn't fit the volume, you must pau
 
 
 def next_swapping_step(migration: Migration, observed: Observed) -> Step[Migration]:
-    for seen in observed.moves:
-        if not seen.move.is_moved and (step := _Swap(migration, seen, observed.surroundings.pods).next_step()):
+    swaps = [_Swap(migration, seen, observed.surroundings.pods) for seen in observed.moves if not seen.move.is_moved]
+    for swap in swaps:
+        step = swap.next_step()
+        if isinstance(step, Wait | Stop):  # Meanwhile, a claim that is made again would get a copy that is reserved.
+            return next(filter(None, (each.withdraw_stale_copy() for each in swaps)), step)
+        if step:
             return step
     return Save(migration.changed(phase=Phase.TIDYING))
 
@@ -35,6 +39,9 @@ class _Swap:
     def next_step(self) -> Step[Migration] | None:
         """None once the claim is Bound to its old volume for good."""
         claim = self._seen.claim
+        is_going = claim is None or not self._seen.has_old_claim or is_terminating(claim)
+        if is_going and not (self._move.was_deleted or self._migration.backing_out):
+            return Save(self._migration.with_move(self._move, was_deleted=True))
         if claim is None:
             return self._make_claim()
         if not self._seen.has_old_claim:
@@ -43,6 +50,11 @@ class _Swap:
             users = [f"pod {name_of(pod)} uses it" for pod in replicas.pods_using([self._move.name], self._pods)]
             return Wait(f"claim {self._move.name} to go", progress=", ".join(users or lingering_finalizers(claim)))
         return None if self._migration.backing_out else self._delete_claim(claim)
+
+    def withdraw_stale_copy(self) -> Step[Migration] | None:
+        """Not from under a new claim, which may be binding to it."""
+        has_new_claim = self._seen.claim is not None and not self._seen.has_old_claim
+        return None if self._move.was_deleted or has_new_claim else self._withdraw_target()
 
     def _delete_claim(self, claim: Json) -> Step[Migration]:
         seen = self._seen
@@ -71,7 +83,8 @@ class _Swap:
         """The claim is ours, or one that something made in the gap where there was no hold."""
         seen, name = self._seen, self._move.name
         if are_bound(claim, seen.target):
-            return Save(self._migration.with_move(self._move, is_moved=True))
+            may_be_stale = not (self._move.was_deleted or self._migration.aim.undo)
+            return Save(self._migration.with_move(self._move, is_moved=True, may_be_stale=may_be_stale))
         wanted = claim["spec"].get("volumeName")
         if seen.source and wanted == name_of(seen.source):
             if not self._migration.backing_out:

@@ -13,7 +13,7 @@ from zonefix_cluster.operations.steps import Save, Step, Wait, Write
 from zonefix_cluster.snapshot.objects import annotations_of, is_terminating, name_of, phase_of
 from zonefix_core.documents import Json, dig
 
-_UNMARKED: dict[str, str | None] = {marks.MIGRATING: None, marks.POLICY_BEFORE: None, hold.FINISH: None}
+_UNMARKED = dict.fromkeys((marks.MIGRATING, marks.POLICY_BEFORE, marks.SOURCE, hold.FINISH))
 
 
 def next_tidying_step(migration: Migration, observed: Observed) -> Step[Migration]:
@@ -74,6 +74,8 @@ def _settle_source(migration: Migration, seen: SeenMove) -> Request | None:
         return None
     if move.is_moved:
         left: Json = {marks.LEFT: Left.UNDONE if migration.aim.undo else Left.OLD}
+        if move.may_be_stale:
+            left[marks.LEFT] = Left.UNVERIFIED
         if PROVISIONED_BY not in annotations_of(source):
             left[marks.STATIC] = "true"
         return _unmarking(source, left, {})

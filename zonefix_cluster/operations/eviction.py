@@ -119,7 +119,7 @@ class Surroundings(NamedTuple):
     holds: list[SeenHold]
     pods: list[Json]  # All of the namespace.
     attachments: list[Json]  # Of the volumes.
-    controllers: list[Json]  # The built-in ones, of the pods that use the claims or did.
+    controllers: list[Json]  # The built-in ones whose pods use the claims, did, or would.
     eviction_refusal: str = ""  # What a dry run of the evictions met.
     seconds: float = 0  # Any clock's.
     interrupted: bool = False

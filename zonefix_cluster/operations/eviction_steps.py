@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Callable
 from typing import Generic
 
-from zonefix_cluster.operations import hold, replicas, requests
+from zonefix_cluster.operations import controllers, hold, replicas, requests
 from zonefix_cluster.operations.eviction import Eviction, Stage, StoppedPod, Surroundings, eviction_of
 from zonefix_cluster.operations.steps import R, Save, Step, Wait, Write
 from zonefix_core.documents import Json, dig
@@ -104,7 +104,8 @@ class _Steps(Generic[R]):
                 return self._nudge(controller, self._tick())
         if self._is_pod_missing():
             names = " and ".join(pod.name for pod in eviction.pods)
-            return self._wait_for_return(f"pod {names} to be replaced", RECREATE_SECONDS, "its controller makes none")
+            what = f"pod {names} to be replaced" if names else f"a pod on claim {' and '.join(eviction.claims)}"
+            return self._wait_for_return(what, RECREATE_SECONDS, "its controller makes none")
         for controller in self._seen.controllers:
             if eviction.may_nudge and _nudge_on(controller) is not None:
                 return self._nudge(controller, None)
@@ -159,29 +160,39 @@ class _Steps(Generic[R]):
         noted, running = self._eviction.pods, list(map(StoppedPod.of, self._running()))
         new = [pod for pod in running if pod.uid not in {each.uid for each in noted}]
         gone = [pod for pod in noted if pod.uid not in {each.uid for each in running}]
-        return [*noted, *new[len(gone) :]]
+        return [*noted, *new[len(gone) :]] or self._leaving()
+
+    def _leaving(self) -> list[StoppedPod]:
+        """Pods that were on their way out already. The hold keeps their replacements away too."""
+        unfinished = (pod for pod in self._users if not replicas.is_finished(pod))
+        return [StoppedPod.of(pod) for pod in unfinished if not replicas.against_evicting(pod)]
 
     def _running(self) -> list[Json]:
         return [pod for pod in self._users if not replicas.is_finished(pod) and not replicas.is_terminating(pod)]
 
     def _wanted_ready(self) -> int:
         were_ready = sum(pod.was_ready for pod in self._eviction.pods)
-        return max(were_ready, 1) if self._eviction.is_cured and self._eviction.pods else were_ready
+        return max(were_ready, 1) if self._eviction.is_cured else were_ready
 
     def _is_pod_missing(self) -> bool:
-        """A workload that has been scaled down or deleted meanwhile owes no pod."""
+        """A workload that was scaled down meanwhile owes no pod. One that was rolled out or scaled up does."""
         owed = [pod for pod in self._eviction.pods if not pod.controller_kind or self._wants_pods(pod)]
-        return bool(owed) and len(self._running()) < max(sum(pod.was_ready for pod in owed), 1)
+        claims, pods = self._eviction.claims, self._seen.pods
+        is_wanted = bool(owed) or any(controllers.wants_pod_on(each, claims, pods) for each in self._seen.controllers)
+        return is_wanted and len(self._running()) < max(sum(pod.was_ready for pod in owed), 1)
 
     def _wants_pods(self, pod: StoppedPod) -> bool:
         return any(
             (each["kind"], each["metadata"]["name"]) == (pod.controller_kind, pod.controller_name)
-            and each["spec"]["replicas"] > 0
+            and controllers.wants_pod(each, pod.name)
             for each in self._seen.controllers
         )
 
     def _controllers_to_nudge(self) -> list[Json]:
-        return self._seen.controllers if self._eviction.may_nudge and self._is_pod_missing() else []
+        if not (self._eviction.may_nudge and self._is_pod_missing()):
+            return []
+        # A Deployment makes no pod itself, and would copy the annotation to its ReplicaSet for good.
+        return [each for each in self._seen.controllers if each["kind"] != "Deployment" and each["spec"]["replicas"]]
 
     def _nudge(self, controller: Json, value: str | None) -> Step[R]:
         """The hold's refusals have put the controller in back-off, which any change to its object ends."""

@@ -1,6 +1,7 @@
 """The holds that are on a cluster. Unless `--evict` is at work right now, a run that was cut short left them."""
 
 import json
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from zonefix_cluster.findings import Command, Remedy, Step, kubectl
@@ -9,6 +10,8 @@ from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.cluster import Cluster
 from zonefix_cluster.snapshot.kind import Kind
 from zonefix_cluster.snapshot.objects import AnyObject, annotations_of, name_of
+
+HOLD_KINDS: tuple[Kind[Any], ...] = (kinds.VALIDATING_POLICY, kinds.VALIDATING_BINDING)
 
 
 class HoldLeft(NamedTuple):
@@ -19,16 +22,18 @@ class HoldLeft(NamedTuple):
     message: str
     remedy: Remedy
 
+    @property
+    def claim_key(self) -> tuple[str, str]:
+        return self.namespace, self.claim
+
 
 def holds_left(cluster: Cluster) -> list[HoldLeft]:
-    both: tuple[Kind[Any], ...] = (kinds.VALIDATING_POLICY, kinds.VALIDATING_BINDING)
-    found = {
-        name_of(each): each for kind in both for each in cluster.all(kind) if name_of(each).startswith(hold.PREFIX)
-    }
+    objects = (each for kind in HOLD_KINDS for each in cluster.all(kind))
+    found = {name_of(each): each for each in objects if name_of(each).startswith(hold.PREFIX)}
     holds = []
     for name, obj in sorted(found.items()):
         namespace, _, claim = annotations_of(obj).get(hold.CLAIM, "").partition("/")
-        in_force = all(cluster.get(kind, name) or not cluster.knows(kind) for kind in both)
+        in_force = all(cluster.get(kind, name) or not cluster.knows(kind) for kind in HOLD_KINDS)
         if in_force:
             message = f"the hold {name} keeps every new pod off claim {claim}, while zonefix works on its disk"
         else:
@@ -46,7 +51,18 @@ def finishing_command(obj: AnyObject) -> Command | None:
     is_a_command = isinstance(arguments, list) and all(isinstance(each, str) for each in arguments)
     if not is_a_command or arguments[:1] not in (["repair"], ["migrate"]):
         return None
-    return Command("zonefix", tuple(arguments), reads_inputs=False)
+    return printed_command(arguments)
+
+
+def printed_command(arguments: Sequence[str]) -> Command:
+    """Without the noted way to the cluster, since every printed command gets that of the run which prints it."""
+    words, kept = iter(arguments), []
+    for word in words:
+        if word in ("--kubeconfig", "--context"):
+            next(words, None)
+        else:
+            kept.append(word)
+    return Command("zonefix", tuple(kept), reads_inputs=False)
 
 
 def _remedy(name: str, obj: AnyObject) -> Remedy:

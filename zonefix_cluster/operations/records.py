@@ -75,6 +75,7 @@ class Format(Generic[R]):
     subfolder: str  # Each operation has its own. Repair's files are at the top.
     write_record: Callable[[R], Json]
     read_record: Callable[[Json], R]  # Raises RecordError.
+    if_damaged: str = "If its volume exists and is Bound, move the file out of the journal; if not, restore the file"
 
     def write(self, entry: Entry[R]) -> Json:
         changes = [self.write_record(each) for each in entry.changes]

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from zonefix_cluster.operations.replicas import claims_of
-from zonefix_core.documents import dig, quote
+from zonefix_core.documents import Json, dig, quote
 
 Object = Mapping[str, Any]
 
@@ -59,6 +59,11 @@ def parse_target(text: str) -> Target:
         f"{quote(text)} is not a target; write pvc/NAME, statefulset/NAME or deployment/NAME with -n NAMESPACE, "
         "or a volume's name"
     )
+
+
+def absent_claim(namespace: str, name: str) -> Json:
+    """For `Targets`, in place of a claim that another run is at work on, and may have deleted."""
+    return {"kind": TargetKind.CLAIM.value, "metadata": {"namespace": namespace, "name": name}}
 
 
 class Targets:

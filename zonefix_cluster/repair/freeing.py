@@ -42,14 +42,20 @@ def _read(fields: Json) -> Freeing:
     return Freeing(eviction)
 
 
-EVICTIONS = Format(version=1, subfolder="evictions", write_record=_write, read_record=_read)
+EVICTIONS = Format(
+    version=1,
+    subfolder="evictions",
+    write_record=_write,
+    read_record=_read,
+    if_damaged="A pod may be held down. Restore the file, or move it out and lift the hold that `zonefix scan` names",
+)
 
 
 def next_freeing_step(freeing: Freeing, seen: Surroundings) -> Step[Freeing]:
     """It finishes twice: once the volumes are free, and once the pods are back."""
     eviction = freeing.eviction
     if eviction.stage is Stage.FREE and disturbance(eviction, seen):  # Someone lifted the hold between two runs.
-        return Save(Freeing(eviction.changed(stage=Stage.HOLDING, pods=[])))
+        return Save(Freeing(eviction.changed(stage=Stage.HOLDING)))
     return next_eviction_step(eviction, seen, Freeing) or Finish(freeing, Ending(Status.DONE))
 
 

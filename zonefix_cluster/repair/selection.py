@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
+from zonefix_cluster.operations.holds_left import holds_left
 from zonefix_cluster.operations.steps import Status
-from zonefix_cluster.operations.targets import Selected, Target, TargetKind, Targets
+from zonefix_cluster.operations.targets import Selected, Target, TargetKind, Targets, absent_claim
 from zonefix_cluster.repair.change import Action
 from zonefix_cluster.repair.plan import Plan
 from zonefix_cluster.snapshot import kinds
@@ -33,7 +34,8 @@ class Selection(NamedTuple):
 
         A volume that a repair has deleted is only in the journal, and must not be forgotten.
         """
-        lookup = Targets(chain(journalled, *(cluster.all(kind) for kind in _LOOKED_UP)))
+        held = [absent_claim(*each.claim_key) for each in holds_left(cluster)]
+        lookup = Targets(chain(held, journalled, *(cluster.all(kind) for kind in _LOOKED_UP)))
         single = [each for each in self.targets if each.kind in (TargetKind.VOLUME, TargetKind.CLAIM)]
         named = {each.volume for each in lookup.resolve(single, self.namespace, self.current)}
         return lookup.resolve(self.targets, self.namespace, self.current), named

@@ -34,5 +34,14 @@ def stand_ins(plane):
         "/apis/snapshot.storage.k8s.io/v1/volumesnapshots": Snapshotter(plane, azure).sync,
         "/api/v1/pods": Kubelet(plane, azure).sync,
     }
+
+    def while_its_test_lasts(handler):
+        def handle(obj, is_gone):
+            is_over = azure.tenants[obj["metadata"].get("namespace")].is_over
+            return None if is_over else handler(obj, is_gone)
+
+        return handle
+
+    handlers = {path: while_its_test_lasts(handler) for path, handler in handlers.items()}
     with Controllers(plane, handlers, on_crash=azure.crashes.append):
         yield azure

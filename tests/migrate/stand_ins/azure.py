@@ -28,6 +28,7 @@ class Tenant:
     restores_into: str | None = None  # A zone other than the one that was asked for.
     pods_crash: bool = False
     detach_hangs: bool = False
+    is_over: bool = False  # Its test has ended, so what hangs or fails in it is no longer tried again.
 
     written: dict = field(default_factory=lambda: defaultdict(list))  # By claim name: all that its pods ever wrote.
     undoing: dict = field(default_factory=dict)  # By claim name: an older disk that it is meant to go back to.

@@ -31,6 +31,7 @@ class Driver:
     def __init__(self, plane, azure):
         self._plane, self._azure = plane, azure
         self._provisioned, self._reported = set(), set()
+        self._attached = {}
 
     def provision(self, claim, is_gone):
         metadata = claim["metadata"]
@@ -72,7 +73,9 @@ class Driver:
         if is_gone:
             return None
         name, node = attachment["spec"]["source"]["persistentVolumeName"], attachment["spec"]["nodeName"]
-        disk = self._azure.disk_of(self._plane.request("GET", f"/api/v1/persistentvolumes/{name}"))
+        if (uid := attachment["metadata"]["uid"]) not in self._attached:  # The volume may go before the attachment.
+            self._attached[uid] = self._azure.disk_of(self._plane.request("GET", f"/api/v1/persistentvolumes/{name}"))
+        disk = self._attached[uid]
         if "deletionTimestamp" in attachment["metadata"]:
             if self._azure.tenants[disk.namespace].detach_hangs:
                 return AGAIN
