@@ -12,7 +12,7 @@ from zonefix_cli.operations.journal import MAX_ENTRY_BYTES, Journal, read_entry
 from zonefix_cluster.migrate import steps
 from zonefix_cluster.migrate.observed import Observed, SeenMove
 from zonefix_cluster.migrate.record import FORMAT
-from zonefix_cluster.operations.eviction import Surroundings
+from zonefix_cluster.operations.eviction import SeenReplica
 from zonefix_cluster.operations.steps import Save, Write
 from zonefix_cluster.repair.entry import REPAIRS
 
@@ -41,7 +41,7 @@ def writes_after_the_kill(record):
     del source["spec"]["claimRef"]["uid"]
     for _ in range(3):
         observed = Observed(
-            Surroundings([], [], [], []), [SeenMove(each, None, source, target) for each in record.moves]
+            SeenReplica([], [], [], []), [SeenMove(each, None, source, target) for each in record.moves]
         )
         step = steps.next_step(record, observed)
         if not isinstance(step, Save):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.cluster.world import World, owned_by
-from zonefix_cluster.operations.eviction import Eviction, Stage, StoppedPod, Surroundings
+from zonefix_cluster.operations.eviction import Eviction, SeenReplica, Stage, StoppedPod
 from zonefix_cluster.operations.eviction_steps import next_eviction_step
 from zonefix_cluster.operations.steps import Wait
 from zonefix_cluster.repair.freeing import Freeing, next_freeing_step
@@ -18,7 +18,7 @@ def stopped():
 
 
 def step(record, pods=(), controllers=()):
-    return next_eviction_step(record, Surroundings([], list(pods), [], list(controllers)), lambda each: each)
+    return next_eviction_step(record, SeenReplica([], list(pods), [], list(controllers)), lambda each: each)
 
 
 @pytest.mark.parametrize(("kind", "expected"), [("Cluster", ["db-1"]), ("Job", [])])
@@ -32,7 +32,7 @@ def test_a_pod_that_is_terminating_already_is_owed_if_its_controller_replaces_it
 def test_a_repair_that_must_hold_again_still_owes_the_pod():
     free = eviction(stage=Stage.FREE, pods=[stopped()], hold_identities=["lifted since"])
 
-    assert next_freeing_step(Freeing(free), Surroundings([], [], [], [])).record.eviction.pods == [stopped()]
+    assert next_freeing_step(Freeing(free), SeenReplica([], [], [], [])).record.eviction.pods == [stopped()]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from zonefix_cluster.migrate.observed import Observed, SeenMove, marks_during
 from zonefix_cluster.migrate.plan import Action, Plan
 from zonefix_cluster.migrate.record import FORMAT, Phase
 from zonefix_cluster.migrate.steps import next_step
-from zonefix_cluster.operations.eviction import Surroundings
+from zonefix_cluster.operations.eviction import SeenReplica
 from zonefix_cluster.operations.steps import Status, Wait
 from zonefix_core.documents import dig
 
@@ -34,7 +34,7 @@ def seen_before_the_deletion(record):
 
 
 def step_for(record, seen, **observed):
-    return next_step(record, Observed(Surroundings([], [], [], []), [seen], **observed))
+    return next_step(record, Observed(SeenReplica([], [], [], []), [seen], **observed))
 
 
 @pytest.mark.parametrize("volume", ["source", "target"])

@@ -27,7 +27,7 @@ def volume(policy="Retain", **metadata):
 
 def step_at(seen):
     change = Change("run", Action.REPLACE, False, State.DELETING, MERGED, {}, seen, seen)
-    return next_step(Attempt(change, rehearsed=True, orphaned=True), Observed(seen, surroundings=Cluster()))
+    return next_step(Attempt(change, rehearsed=True, orphaned=True), Observed(seen, replica=Cluster()))
 
 
 def test_finalizers_are_cleared_only_once_the_dependants_are_safe():

@@ -8,20 +8,20 @@ from urllib.parse import quote
 from zonefix_cli.operations.api import Api
 from zonefix_cli.sources.cluster.client import ApiError
 from zonefix_cluster.operations import controllers, hold, replicas, requests
-from zonefix_cluster.operations.eviction import Eviction, Stage, StoppedPod, Surroundings, eviction_of
+from zonefix_cluster.operations.eviction import Eviction, SeenReplica, Stage, StoppedPod, eviction_of
 from zonefix_cluster.operations.hold import Hold, SeenHold
 from zonefix_cluster.operations.holds_left import HOLD_KINDS
 from zonefix_cluster.snapshot.cluster import Cluster
-from zonefix_cluster.snapshot.objects import name_of
+from zonefix_cluster.snapshot.objects import is_terminating, name_of
 from zonefix_core.documents import Json, dig
 
 _ATTACHMENTS = "/apis/storage.k8s.io/v1/volumeattachments"
 
 
-def observe_eviction(api: Api, eviction: Eviction, *, interrupted: bool = False) -> Surroundings:
+def observe_eviction(api: Api, eviction: Eviction, *, interrupted: bool = False) -> SeenReplica:
     stage = eviction.stage
     if stage is Stage.OVER:
-        return Surroundings([], [], [], [])
+        return SeenReplica([], [], [], [])
     pods: list[Json] = []
     if stage is not Stage.HOLDING:
         pods = list(api.client.items(requests.collection_path("v1", "Pod", eviction.namespace)))
@@ -42,7 +42,7 @@ def observe_eviction(api: Api, eviction: Eviction, *, interrupted: bool = False)
     if eviction.may_evict and stage not in (Stage.HOLDING, Stage.FREE):
         found += _controllers_of_pods(api, eviction, pods, found)
     refusal = _eviction_refusal(api, eviction.users(pods)) if eviction.may_evict and stage is Stage.QUEUED else ""
-    return Surroundings(holds, pods, attachments, found, refusal, time.time(), interrupted)
+    return SeenReplica(holds, pods, attachments, found, refusal, time.time(), interrupted)
 
 
 def against_holding(api: Api, namespace: str, claim: str) -> str:
@@ -115,7 +115,7 @@ def _controllers_of_pods(api: Api, eviction: Eviction, pods: list[Json], known: 
 
 def _eviction_refusal(api: Api, pods: list[Json]) -> str:
     for pod in pods:
-        if replicas.is_terminating(pod):
+        if is_terminating(pod):
             continue
         request = eviction_of(pod)
         # Not `api.dry_run`: a budget says no with 429, and two budgets for one pod with 500.

@@ -31,7 +31,7 @@ def operation(
         try:
             journal.save(record)
         except JournalError:
-            if not (record.is_letting_go or record.backing_out):
+            if not (record.is_releasing or record.backing_out):
                 raise
 
     return Operation(
@@ -54,7 +54,7 @@ class _Observer:
         stage = migration.eviction.stage
         needs_objects = stage in (Stage.QUEUED, Stage.FREE, Stage.OVER)
         observed = Observed(
-            surroundings=observe_eviction(self._api, migration.eviction, interrupted=self._interrupts.received),
+            replica=observe_eviction(self._api, migration.eviction, interrupted=self._interrupts.received),
             moves=[self._see(migration, move) for move in migration.moves if needs_objects],
             copy_seconds=self._copy_seconds,
             free_seconds=self._time_free(stage),

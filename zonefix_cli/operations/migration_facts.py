@@ -9,7 +9,7 @@ from zonefix_cli.operations.journal import new_record_id
 from zonefix_cli.operations.retries import patiently
 from zonefix_cli.sources.cluster.client import ApiError
 from zonefix_cluster.migrate import manifests, parameters
-from zonefix_cluster.migrate.plan import Live
+from zonefix_cluster.migrate.plan import LiveFacts
 from zonefix_cluster.operations.requests import collection_path
 from zonefix_cluster.operations.targets import Selected
 from zonefix_cluster.snapshot.objects import key_of, name_of
@@ -22,11 +22,11 @@ _NO_CONTROLLER = (
 )
 
 
-def read_facts(api: Api, selected: Sequence[Selected], snapshot_class: str | None) -> Live:
+def read_facts(api: Api, selected: Sequence[Selected], snapshot_class: str | None) -> LiveFacts:
     return patiently(lambda: _read(api, selected, snapshot_class))
 
 
-def _read(api: Api, selected: Sequence[Selected], named_class: str | None) -> Live:
+def _read(api: Api, selected: Sequence[Selected], named_class: str | None) -> LiveFacts:
     keys = {(each.namespace, each.claim) for each in selected if each.claim}
     claims = {
         key_of(claim): claim
@@ -45,7 +45,7 @@ def _read(api: Api, selected: Sequence[Selected], named_class: str | None) -> Li
         attributes_classes = _by_name(api.client.items(collection_path(_STORAGE, "VolumeAttributesClass")))
     can_snapshot = bool(api.client.find(f"/apis/{manifests.SNAPSHOT_API}"))
     found_class = _snapshot_class(api, named_class) if can_snapshot else None
-    return Live(
+    return LiveFacts(
         run=new_record_id(),
         claims=claims,
         volumes=volumes,

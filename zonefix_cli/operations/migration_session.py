@@ -15,7 +15,7 @@ from zonefix_cli.operations.runner import Runner, StoppedError
 from zonefix_cluster.migrate import beginning, outcomes
 from zonefix_cluster.migrate.claim_planner import ClaimPlanner
 from zonefix_cluster.migrate.parameters import TUNABLE_SKUS
-from zonefix_cluster.migrate.plan import Action, Live, Plan, Replica
+from zonefix_cluster.migrate.plan import Action, LiveFacts, Plan, Replica
 from zonefix_cluster.migrate.planner import plan_replicas
 from zonefix_cluster.migrate.record import Aim, Migration
 from zonefix_cluster.operations.holds_left import holds_left
@@ -142,7 +142,7 @@ class Session:
             if not all(move.is_moved for move in record.moves):
                 tell(f"  starting again, since {record.backing_out or record.eviction.problem}")
 
-    def _plan(self, cluster: Cluster) -> tuple[list[Replica], Live]:
+    def _plan(self, cluster: Cluster) -> tuple[list[Replica], LiveFacts]:
         selected = [each for each in self._selected if (each.namespace, each.claim) not in self._results]
         live = read_facts(self._api, selected, self._options.snapshot_class)
         replicas = plan_replicas(cluster, self._aim, live, selected)
@@ -151,7 +151,7 @@ class Session:
             replicas = [[outcomes.unless_never_moved(plan, records) for plan in replica] for replica in replicas]
         return replicas, live
 
-    def _work(self, replicas: list[Replica], live: Live) -> list[tuple[Replica, Migration]]:
+    def _work(self, replicas: list[Replica], live: LiveFacts) -> list[tuple[Replica, Migration]]:
         work, options = [], self._options
         for replica in replicas:
             moving = [plan for plan in replica if plan.action is Action.COPY]

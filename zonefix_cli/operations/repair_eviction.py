@@ -7,7 +7,7 @@ from zonefix_cli.operations.eviction import observe_eviction
 from zonefix_cli.operations.interrupts import Interrupts
 from zonefix_cli.operations.journal import Journal, new_record_id
 from zonefix_cli.operations.runner import Operation, Runner, StoppedError
-from zonefix_cluster.operations.eviction import Eviction, Stage, Surroundings
+from zonefix_cluster.operations.eviction import Eviction, SeenReplica, Stage
 from zonefix_cluster.repair.freeing import Freeing, is_before_release, next_freeing_step
 from zonefix_cluster.repair.plan import Plan
 
@@ -51,7 +51,7 @@ class Evictor:
             raise StoppedError(str(error), down, interrupted=error.interrupted) from None
         return runner.record.eviction
 
-    def _observe(self, freeing: Freeing) -> Surroundings:
+    def _observe(self, freeing: Freeing) -> SeenReplica:
         return observe_eviction(self._api, freeing.eviction, interrupted=self._interrupts.received)
 
 
@@ -60,5 +60,5 @@ def _can_stop(freeing: Freeing) -> bool:
     return freeing.eviction.stage is Stage.RETURNING
 
 
-def _held_down(freeing: Freeing, _: Surroundings | None) -> str:
+def _held_down(freeing: Freeing, _: SeenReplica | None) -> str:
     return "" if _can_stop(freeing) else freeing.eviction.what_is_down

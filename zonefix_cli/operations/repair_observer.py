@@ -46,7 +46,7 @@ class Observer:
         if stage in (Stage.TAKING_DOWN, Stage.TERMINATING):
             refusal = "" if attempt.rehearsed else self._rehearse(attempt.change._replace(latest=volume), stage)
             # Last of all, so that as little as possible can happen between this look and the write.
-            return Observed(volume, refusal=refusal, surroundings=self._surroundings(volume, stage))
+            return Observed(volume, refusal=refusal, replica=self._surroundings(volume, stage))
         if stage in (Stage.SETTLING, Stage.FOREIGN):
             return Observed(volume, time.time(), claim=self._bound_claim(volume))
         return Observed(volume)

@@ -8,7 +8,7 @@ from zonefix_cli.render.paragraphs import print_labelled, sentence
 from zonefix_cli.render.terminal import counted, plain, styled
 from zonefix_cluster.findings import Remedy
 from zonefix_cluster.migrate.leftovers import Leftover
-from zonefix_cluster.migrate.plan import Action, Place, Plan
+from zonefix_cluster.migrate.plan import Action, Plan, SkuAndZones
 from zonefix_cluster.operations.steps import Status
 from zonefix_cluster.snapshot.geography import in_order
 from zonefix_cluster.wording import listed
@@ -107,9 +107,9 @@ def _line(label: str, text: str) -> None:
     print_labelled(label, plain(text), indent=4, width=_LABEL_WIDTH)
 
 
-def _place_text(place: Place) -> str:
+def _place_text(place: SkuAndZones) -> str:
     return f"{place.sku or 'SKU unknown'}; {place.where}"
 
 
-def _place_json(place: Place | None) -> Json | None:
+def _place_json(place: SkuAndZones | None) -> Json | None:
     return None if place is None else {"sku": place.sku, "zones": in_order(place.zones)}

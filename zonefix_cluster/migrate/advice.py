@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from zonefix_cluster.findings import Remedy, Step, compact, kubectl
 from zonefix_cluster.migrate import parameters
 from zonefix_cluster.migrate.destination import is_provisioned
-from zonefix_cluster.migrate.plan import Place
+from zonefix_cluster.migrate.plan import SkuAndZones
 from zonefix_cluster.migrate.users import Users
 from zonefix_cluster.operations import replicas
 from zonefix_cluster.snapshot import kinds
@@ -24,7 +24,9 @@ from zonefix_core.selectors import label_selector_matches
 _RETENTION = "persistentVolumeClaimRetentionPolicy"
 
 
-def about_the_disk(given: Mapping[str, str], before: Place, after: Place, *, is_whole: bool) -> Iterator[str]:
+def about_the_disk(
+    given: Mapping[str, str], before: SkuAndZones, after: SkuAndZones, *, is_whole: bool
+) -> Iterator[str]:
     if dropped := parameters.dropped(given, after.sku):
         yield f"{after.sku} doesn't take {listed(dropped)}, so the copy goes without"
     if {before.sku, after.sku} & set(parameters.TUNABLE_SKUS):
@@ -36,7 +38,7 @@ def about_the_disk(given: Mapping[str, str], before: Place, after: Place, *, is_
         )
 
 
-def about_the_workload(cluster: Cluster, users: Users, before: Place, after: Place) -> Iterator[str]:
+def about_the_workload(cluster: Cluster, users: Users, before: SkuAndZones, after: SkuAndZones) -> Iterator[str]:
     if is_zrs(after.sku) and not is_zrs(before.sku) and (replication := _replication(cluster, users)):
         yield f"{replication} ZRS adds write latency and cost, and little safety"
     for budget in cluster.all(kinds.BUDGET):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from zonefix_cluster.migrate.manifests import SNAPSHOT_GROUP
-from zonefix_cluster.migrate.plan import Live, Replica
+from zonefix_cluster.migrate.plan import LiveFacts, Replica
 from zonefix_cluster.migrate.record import Aim, Migration
 from zonefix_cluster.operations import eviction
 from zonefix_cluster.operations.eviction import Eviction
@@ -11,7 +11,7 @@ from zonefix_cluster.operations.requests import Right
 from zonefix_cluster.snapshot.objects import name_of
 
 
-def begin(replica: Replica, aim: Aim, live: Live, flags: Sequence[str], *, may_evict: bool) -> Migration:
+def begin(replica: Replica, aim: Aim, live: LiveFacts, flags: Sequence[str], *, may_evict: bool) -> Migration:
     """`flags` are the others with which a later run would finish it."""
     moves = [plan.move for plan in replica if plan.move]
     namespace, claims = replica[0].namespace, [move.name for move in moves]

@@ -15,7 +15,7 @@ from zonefix_cluster.migrate.destination import (
     place_for,
     place_of,
 )
-from zonefix_cluster.migrate.plan import Action, Live, Place, Plan, Replica
+from zonefix_cluster.migrate.plan import Action, LiveFacts, Plan, Replica, SkuAndZones
 from zonefix_cluster.migrate.record import Aim, Copy, Migration, Move
 from zonefix_cluster.migrate.refusals import Refusal
 from zonefix_cluster.migrate.users import Users, users_of
@@ -34,7 +34,7 @@ from zonefix_core.documents import Json, dig
 
 
 class ClaimPlanner:
-    def __init__(self, cluster: Cluster, aim: Aim, live: Live | None) -> None:
+    def __init__(self, cluster: Cluster, aim: Aim, live: LiveFacts | None) -> None:
         """Without `live`, it goes by what a snapshot keeps, and its plans can't be carried out."""
         self._cluster, self._aim, self._live = cluster, aim, live
         kept_classes = {name_of(each): cast(Json, each) for each in cluster.all(kinds.STORAGE_CLASS)}
@@ -115,7 +115,7 @@ class ClaimPlanner:
         assert plan.before is not None
         before, given, users = plan.before, self._parameters(volume), self._users(plan)
         after = destination(self._cluster, volume, before, self._aim)
-        if not isinstance(after, Place):
+        if not isinstance(after, SkuAndZones):
             return after
         refusal = refusals.against_copying(self._cluster, claim, volume, given, before.sku, after.sku)
         if refusal := refusal or refusals.against_swapping(self._cluster, claim, volume):
@@ -161,7 +161,7 @@ class ClaimPlanner:
             move=self._move(claim, volume, old, None),
         )
 
-    def _making(self, plan: Plan, volume: Json, before: Place, after: Place) -> Copy:
+    def _making(self, plan: Plan, volume: Json, before: SkuAndZones, after: SkuAndZones) -> Copy:
         given, class_name = self._parameters(volume), manifests.class_name_of(volume)
         wanted = parameters.for_sku(given, before.sku, after.sku)
         new_class = None

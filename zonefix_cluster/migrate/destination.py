@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from zonefix_cluster.findings import Remedy, zonefix
 from zonefix_cluster.migrate import manifests, marks, parameters
-from zonefix_cluster.migrate.plan import Place
+from zonefix_cluster.migrate.plan import SkuAndZones
 from zonefix_cluster.migrate.record import Aim
 from zonefix_cluster.migrate.refusals import Refusal
 from zonefix_cluster.snapshot import kinds
@@ -43,14 +43,14 @@ def parameters_of(volume: Json, storage_class: Json | None, attributes_class: Js
     )
 
 
-def place_of(cluster: Cluster, volume: Json, given: Mapping[str, str]) -> Place:
+def place_of(cluster: Cluster, volume: Json, given: Mapping[str, str]) -> SkuAndZones:
     """By Azure's record, or else by what the volume says."""
     if disk := cluster.disks.of(volume):
         return place_for(cluster, disk.sku, disk.zone)
     zones = _allowed_zones(cluster, volume)
     if found := sku_parameter(given):
-        return Place(parameters.spelled(found[1]) or found[1], zones)
-    return Place(DEFAULT_SKU if is_provisioned(given) else "", zones)
+        return SkuAndZones(parameters.spelled(found[1]) or found[1], zones)
+    return SkuAndZones(DEFAULT_SKU if is_provisioned(given) else "", zones)
 
 
 def is_provisioned(given: Mapping[str, str]) -> bool:
@@ -58,7 +58,7 @@ def is_provisioned(given: Mapping[str, str]) -> bool:
     return "storage.kubernetes.io/csiProvisionerIdentity" in given
 
 
-def destination(cluster: Cluster, volume: Json, before: Place, aim: Aim) -> Place | Settled | Refusal:
+def destination(cluster: Cluster, volume: Json, before: SkuAndZones, aim: Aim) -> SkuAndZones | Settled | Refusal:
     sku = aim.sku or before.sku
     is_certain = cluster.disks.of(volume) is not None
     if is_zrs(before.sku) and len(before.zones) == 1 and not is_certain:
@@ -68,7 +68,7 @@ def destination(cluster: Cluster, volume: Json, before: Place, aim: Aim) -> Plac
     if is_zrs(sku) or aim.zone:
         after = place_for(cluster, sku, aim.zone)
     elif len(before.zones) == 1 and before.zones <= {*geography_of(cluster).zones, NON_ZONAL}:
-        after = Place(sku, before.zones)
+        after = SkuAndZones(sku, before.zones)
     else:
         return Refusal(f"a {sku} disk is in one zone, and nothing says which", Remedy.of("give --zone too"))
     if before.sku != sku or (not is_zrs(sku) and before.zones != after.zones):
@@ -99,8 +99,8 @@ def class_for(old: Json | None, classes: Mapping[str, Json], wanted: dict[str, s
     return manifests.lasting_class(name, old, wanted)
 
 
-def place_for(cluster: Cluster, sku: str, zone: str) -> Place:
-    return Place(sku, frozenset([*geography_of(cluster).zones, NON_ZONAL] if is_zrs(sku) else [zone]))
+def place_for(cluster: Cluster, sku: str, zone: str) -> SkuAndZones:
+    return SkuAndZones(sku, frozenset([*geography_of(cluster).zones, NON_ZONAL] if is_zrs(sku) else [zone]))
 
 
 def _allowed_zones(cluster: Cluster, volume: Json) -> frozenset[str]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from zonefix_cluster.migrate import marks
 from zonefix_cluster.migrate.record import Migration, Move
 from zonefix_cluster.operations import hold
-from zonefix_cluster.operations.eviction import Surroundings
+from zonefix_cluster.operations.eviction import SeenReplica
 from zonefix_cluster.operations.requests import RECLAIM_POLICY
 from zonefix_cluster.snapshot.objects import annotations_of, is_terminating, name_of, phase_of
 from zonefix_core.documents import Json, dig
@@ -34,7 +34,7 @@ class SeenMove(NamedTuple):
 
 
 class Observed(NamedTuple):
-    surroundings: Surroundings
+    replica: SeenReplica
     moves: list[SeenMove]
     has_snapshot_class: bool = True
     refusal: str = ""  # What the dry runs of `rehearsals` met.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from zonefix_cluster.migrate.plan import Place
+from zonefix_cluster.migrate.plan import SkuAndZones
 from zonefix_cluster.scheduling.autoscalers import new_node_for, state_of
 from zonefix_cluster.scheduling.autoscalers.interface import Likelihood
 from zonefix_cluster.scheduling.changes import Evict, PutObject, after
@@ -38,7 +38,7 @@ class Placement:
     def __init__(self, cluster: Cluster) -> None:
         self._state = state_of(cluster)
 
-    def move(self, pod: Pod, users: Sequence[Pod], moves: Sequence[tuple[Volume, Place]]) -> Verdict:
+    def move(self, pod: Pod, users: Sequence[Pod], moves: Sequence[tuple[Volume, SkuAndZones]]) -> Verdict:
         changes: list[Evict | PutObject] = [Evict(each) for each in users]
         for volume, place in moves:
             changes.append(PutObject(kinds.VOLUME, _moved(volume, place)))
@@ -68,7 +68,7 @@ class Placement:
         return Verdict(warning=warning)
 
 
-def _moved(volume: Volume, place: Place) -> Volume:
+def _moved(volume: Volume, place: SkuAndZones) -> Volume:
     """It has no labels, and no handle by which Azure's record of the old disk would be found."""
     terms = [{"matchExpressions": [requiring(DISK_KEY, *in_order(place.zones))]}]
     spec = {
@@ -79,7 +79,7 @@ def _moved(volume: Volume, place: Place) -> Volume:
     return kinds.VOLUME.read({**volume, "metadata": {"name": name_of(volume)}, "spec": spec})
 
 
-def _why_not(fit: Fit, moves: Sequence[tuple[Volume, Place]]) -> str:
+def _why_not(fit: Fit, moves: Sequence[tuple[Volume, SkuAndZones]]) -> str:
     nodes, zones = fit.state.nodes, frozenset.intersection(*(place.zones for _, place in moves))
     moved = {name_of(volume) for volume, _ in moves}
     reach = nodes.existing

@@ -18,7 +18,7 @@ class Action(StrEnum):
     MANUAL = "manual"
 
 
-class Place(NamedTuple):
+class SkuAndZones(NamedTuple):
     """A disk's SKU, and where it can attach."""
 
     sku: str  # "" if nothing says.
@@ -38,8 +38,8 @@ class Plan:
     reason: str
     remedy: Remedy = field(default_factory=Remedy)  # For what stands in the way.
     workload: Reference | None = None
-    before: Place | None = None
-    after: Place | None = None
+    before: SkuAndZones | None = None
+    after: SkuAndZones | None = None
     size: str = ""
     class_name: str = ""  # Afterwards, if it changes.
     stops: tuple[str, ...] = ()  # The pods that are evicted.
@@ -59,7 +59,7 @@ class Plan:
 Replica = list[Plan]  # The plans of claims that share a pod.
 
 
-class Live(NamedTuple):
+class LiveFacts(NamedTuple):
     """What only a live cluster shows. The objects are whole, since a copy must lose none of their fields."""
 
     run: str  # The id of the record that a plan would start.

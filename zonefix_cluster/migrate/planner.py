@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from zonefix_cluster.migrate.claim_planner import ClaimPlanner
 from zonefix_cluster.migrate.placement import Placement, Verdict
-from zonefix_cluster.migrate.plan import Action, Live, Plan, Replica
+from zonefix_cluster.migrate.plan import Action, LiveFacts, Plan, Replica
 from zonefix_cluster.migrate.record import Aim
 from zonefix_cluster.migrate.users import users_of
 from zonefix_cluster.operations import replicas
@@ -16,7 +16,7 @@ from zonefix_cluster.snapshot.cluster import Cluster
 from zonefix_cluster.snapshot.kinds.claim import volume_name_of
 
 
-def plan_replicas(cluster: Cluster, aim: Aim, live: Live | None, selected: Sequence[Selected]) -> list[Replica]:
+def plan_replicas(cluster: Cluster, aim: Aim, live: LiveFacts | None, selected: Sequence[Selected]) -> list[Replica]:
     """In the order in which they move: stuck replicas first, since a Ready one waits for all the others."""
     plans = {plan.key: plan for plan in map(ClaimPlanner(cluster, aim, live).plan, selected)}
     grouped = _by_replica(cluster, plans.values())

@@ -175,7 +175,7 @@ class Migration(Stored):
         return len({move.is_moved for move in self.moves}) > 1 and bool(self.aim.zone or self.aim.undo)
 
     @property
-    def is_letting_go(self) -> bool:
+    def is_releasing(self) -> bool:
         """Whether all that is left to do is to put things right and let the pods back."""
         is_past_the_swap = self.phase not in (Phase.COPYING, Phase.SWAPPING)
         return is_past_the_swap or self.eviction.stage in (Stage.RELEASING, Stage.RETURNING, Stage.OVER)
@@ -203,7 +203,7 @@ class Migration(Stored):
             return turned
         if self.eviction.stage is Stage.FREE:
             return turned.changed(phase=Phase.TIDYING)
-        eviction = self.eviction if self.is_letting_go else self.eviction.given_up("")
+        eviction = self.eviction if self.is_releasing else self.eviction.given_up("")
         return turned.changed(phase=Phase.RELEASING, eviction=eviction)
 
     def backing_out_from(self, refused: str) -> Callable[[str], Self]:

@@ -1,13 +1,14 @@
 """Why a claim can't be moved, as far as it and its volume show. They may be whole, or from a snapshot."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from zonefix_cluster.findings import Remedy, compact, kubectl
 from zonefix_cluster.migrate import leftovers, marks, parameters
 from zonefix_cluster.migrate.manifests import SNAPSHOT_GROUP
 from zonefix_cluster.migrate.observed import lingering_finalizers
 from zonefix_cluster.operations import replicas
+from zonefix_cluster.operations.claims import is_being_changed
 from zonefix_cluster.operations.requests import RECLAIM_POLICY
 from zonefix_cluster.scheduling.amounts import thousandths
 from zonefix_cluster.snapshot import kinds
@@ -24,7 +25,6 @@ from zonefix_core.selectors import volume_terms
 BY_HAND = Remedy.of('see "By hand" in docs/migrate.md')
 
 _SNAPSHOT_UNDER_WAY = f"{SNAPSHOT_GROUP}/pvc-as-source-protection"
-_MID_CHANGE = ("Resizing", "FileSystemResizePending", "ControllerResizeError", "NodeResizeError", "ModifyingVolume")
 
 
 class Refusal(NamedTuple):
@@ -59,7 +59,7 @@ def against_swapping(cluster: Cluster, claim: Json, volume: Json) -> Refusal | N
     for owner in claim["metadata"].get("ownerReferences") or ():
         if owner["kind"] in ("Pod", "PersistentVolume"):
             return Refusal(f"{owner['kind']} {owner['name']} owns it, and would take it along when it goes")
-    if _is_being_changed(claim):
+    if is_being_changed(claim) or _is_yet_to_grow(claim):
         return Refusal("it is being resized or modified", Remedy.of("let a pod mount it until that has finished"))
     for finalizer in lingering_finalizers(claim):
         if finalizer != _SNAPSHOT_UNDER_WAY:  # That one is waited for.
@@ -117,11 +117,8 @@ def _other_region(cluster: Cluster, volume: Json) -> str:
     return min(regions) if regions and geography_of(cluster).region not in ("", *regions) else ""
 
 
-def _is_being_changed(claim: Mapping[str, Any]) -> bool:
-    status = claim.get("status") or {}
-    if status.get("modifyVolumeStatus") or any(each["type"] in _MID_CHANGE for each in status.get("conditions") or ()):
-        return True
-    wanted, has = dig(claim, "spec", "resources", "requests", "storage"), dig(status, "capacity", "storage")
+def _is_yet_to_grow(claim: Json) -> bool:
+    wanted, has = dig(claim, "spec", "resources", "requests", "storage"), dig(claim, "status", "capacity", "storage")
     return bool(wanted and has) and thousandths(wanted) > thousandths(has)
 
 

@@ -18,7 +18,7 @@ EARLIER_SNAPSHOT_SECONDS = 60
 
 def next_step(migration: Migration, observed: Observed) -> Step[Migration]:
     step = _next_step(migration, observed)
-    if isinstance(step, Save) and not migration.backing_out and not step.record.is_letting_go:
+    if isinstance(step, Save) and not migration.backing_out and not step.record.is_releasing:
         return Save(step.record, if_refused=migration.backed_out)  # A full disk must not keep the pod down.
     return step
 
@@ -27,7 +27,7 @@ def _next_step(migration: Migration, observed: Observed) -> Step[Migration]:
     eviction = migration.eviction
     if eviction.stage is Stage.QUEUED and (step := _before_stopping_anything(migration, observed)):
         return step
-    if step := next_eviction_step(eviction, observed.surroundings, migration.with_eviction):
+    if step := next_eviction_step(eviction, observed.replica, migration.with_eviction):
         return step
     if eviction.stage is Stage.OVER:
         closed = _closed(migration, observed)
@@ -115,7 +115,7 @@ def _closed(migration: Migration, observed: Observed) -> Migration:
 
 
 def _before_stopping_anything(migration: Migration, observed: Observed) -> Step[Migration] | None:
-    if observed.surroundings.interrupted:
+    if observed.replica.interrupted:
         return None
     for seen in observed.moves:
         if change := change_to(seen):
@@ -135,4 +135,4 @@ def _doubt(migration: Migration, observed: Observed) -> str:
     """Why the old disks may have changed since they were freed, which would make a copy stale."""
     if not migration.eviction.may_hold and not observed.was_watched:
         return "there is no hold, and for a while nothing watched the disk, so a pod may have used it"
-    return disturbance(migration.eviction, observed.surroundings)
+    return disturbance(migration.eviction, observed.replica)

@@ -22,7 +22,7 @@ _UNFIT = "something else made it, and if it doesn't fit the volume, you must pau
 
 
 def next_swapping_step(migration: Migration, observed: Observed) -> Step[Migration]:
-    swaps = [_Swap(migration, seen, observed.surroundings.pods) for seen in observed.moves if not seen.move.is_moved]
+    swaps = [_Swap(migration, seen, observed.replica.pods) for seen in observed.moves if not seen.move.is_moved]
     for swap in swaps:
         step = swap.next_step()
         if isinstance(step, Wait | Stop):  # Meanwhile, a claim that is made again would get a copy that is reserved.

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from zonefix_cluster.operations import replicas
-from zonefix_cluster.snapshot.objects import name_of
+from zonefix_cluster.snapshot.objects import is_terminating, name_of
 from zonefix_core.documents import Json, dig
 
 KINDS = ("StatefulSet", "ReplicaSet", "Deployment")
@@ -24,7 +24,7 @@ def wants_pod(controller: Json, name: str) -> bool:
 
 def wants_pod_on(controller: Json, claims: Collection[str], pods: list[Json]) -> bool:
     """Whether it would make a pod on one of the claims now, if there were none."""
-    if replicas.is_terminating(controller):
+    if is_terminating(controller):
         return False
     if _template_mounts(controller, claims):
         return bool(controller["spec"]["replicas"] > 0)

@@ -113,7 +113,7 @@ class Eviction(Stored):
         return [pod for pod in using if self.evicts_finished_pods or not replicas.is_finished(pod)]
 
 
-class Surroundings(NamedTuple):
+class SeenReplica(NamedTuple):
     """What a look shows. Each stage reads only what it needs."""
 
     holds: list[SeenHold]
@@ -136,7 +136,7 @@ def eviction_of(pod: Json) -> Request:
     return Request("POST", f"{path_of(pod)}/eviction", body)
 
 
-def disturbance(eviction: Eviction, seen: Surroundings) -> str:
+def disturbance(eviction: Eviction, seen: SeenReplica) -> str:
     """At FREE: why a pod may have had a disk since it was freed. "" if none can have."""
     if [each.identity for each in seen.holds] != eviction.hold_identities:
         return "the hold was lifted, so a pod may have used the disk"

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import Generic
 
 from zonefix_cluster.operations import controllers, hold, replicas, requests
-from zonefix_cluster.operations.eviction import Eviction, Stage, StoppedPod, Surroundings, eviction_of
+from zonefix_cluster.operations.eviction import Eviction, SeenReplica, Stage, StoppedPod, eviction_of
+from zonefix_cluster.operations.requests import NUDGE
 from zonefix_cluster.operations.steps import R, Save, Step, Wait, Write
+from zonefix_cluster.snapshot.objects import is_terminating
 from zonefix_core.documents import Json, dig
-
-NUDGE = "zonefix/nudge"
 
 TURN_SECONDS = 60  # For the other replicas and the disruption budget.
 POLICY_SECONDS = 60  # An API server reloads its policies every second.
@@ -19,7 +19,7 @@ READY_SECONDS = 600
 _NUDGE_SECONDS = 10
 
 
-def next_eviction_step(eviction: Eviction, seen: Surroundings, put: Callable[[Eviction], R]) -> Step[R] | None:
+def next_eviction_step(eviction: Eviction, seen: SeenReplica, put: Callable[[Eviction], R]) -> Step[R] | None:
     """None at FREE and at OVER. `put` gives the operation's record with that eviction in it."""
     steps = _Steps(eviction, seen, put)
     if seen.interrupted and eviction.stage in (Stage.QUEUED, Stage.HOLDING, Stage.EMPTYING):
@@ -40,7 +40,7 @@ def next_eviction_step(eviction: Eviction, seen: Surroundings, put: Callable[[Ev
 
 
 class _Steps(Generic[R]):
-    def __init__(self, eviction: Eviction, seen: Surroundings, put: Callable[[Eviction], R]) -> None:
+    def __init__(self, eviction: Eviction, seen: SeenReplica, put: Callable[[Eviction], R]) -> None:
         self._eviction, self._seen, self._put = eviction, seen, put
         self._users = eviction.users(seen.pods)
 
@@ -73,7 +73,7 @@ class _Steps(Generic[R]):
         if (pods := self._stopped_pods()) != self._eviction.pods:
             return self._save(pods=pods)
         for pod in self._users:
-            if not replicas.is_terminating(pod):
+            if not is_terminating(pod):
                 name = pod["metadata"]["name"]
                 busy = self._wait(f"the eviction of pod {name}", TURN_SECONDS, "its disruption budget allows none")
                 return Write(eviction_of(pod), f"evicted pod {name}", if_refused=self.given_up, if_busy=busy)
@@ -125,7 +125,7 @@ class _Steps(Generic[R]):
 
     def _refuse_pods(self) -> Step[R] | None:
         for pod in self._users:
-            if replicas.is_terminating(pod):
+            if is_terminating(pod):
                 continue
             if not (self._eviction.may_evict and self._eviction.may_hold):
                 return Save(self.given_up(f"pod {pod['metadata']['name']} uses the disk"))
@@ -168,7 +168,7 @@ class _Steps(Generic[R]):
         return [StoppedPod.of(pod) for pod in unfinished if not replicas.against_evicting(pod)]
 
     def _running(self) -> list[Json]:
-        return [pod for pod in self._users if not replicas.is_finished(pod) and not replicas.is_terminating(pod)]
+        return [pod for pod in self._users if not replicas.is_finished(pod) and not is_terminating(pod)]
 
     def _wanted_ready(self) -> int:
         were_ready = sum(pod.was_ready for pod in self._eviction.pods)

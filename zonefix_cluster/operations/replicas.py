@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from zonefix_cluster.snapshot.objects import AnyObject
+from zonefix_cluster.snapshot.objects import AnyObject, is_terminating
 from zonefix_core.documents import Json, dig
 
 
@@ -23,10 +23,6 @@ def controller_of(pod: AnyObject) -> Json | None:
 
 def is_finished(pod: AnyObject) -> bool:
     return dig(pod, "status", "phase") in ("Succeeded", "Failed")
-
-
-def is_terminating(obj: AnyObject) -> bool:
-    return bool(dig(obj, "metadata", "deletionTimestamp"))
 
 
 def is_ready(pod: AnyObject) -> bool:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from zonefix_core.documents import Json, dig
 
 FIELD_MANAGER = "zonefix"
+NUDGE = "zonefix/nudge"  # A passing annotation, which makes a controller look at the object again.
 RECLAIM_POLICY = "persistentVolumeReclaimPolicy"
 
 

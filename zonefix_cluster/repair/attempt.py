@@ -38,7 +38,7 @@ class Observed(NamedTuple):
 
     volume: Json | None  # Whatever has the volume's name now.
     time: float = 0
-    surroundings: Cluster | None = None  # The attachments, and the claim's namespace.
+    replica: Cluster | None = None  # The attachments, and the claim's namespace.
     refusal: str = ""  # Why the steps after the deletion would fail, going by dry runs.
     claim: Json | None = None  # The very claim that the volume is bound to or, if it is absent, was.
     other_volumes: Sequence[Json] = ()

@@ -6,7 +6,7 @@ An eviction has a record of its own beside the repairs', whose format knows noth
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from zonefix_cluster.operations.eviction import Eviction, Stage, Surroundings, disturbance
+from zonefix_cluster.operations.eviction import Eviction, SeenReplica, Stage, disturbance
 from zonefix_cluster.operations.eviction_steps import next_eviction_step
 from zonefix_cluster.operations.records import Format, RecordError, validated
 from zonefix_cluster.operations.steps import Ending, Finish, Save, Status, Step
@@ -51,7 +51,7 @@ EVICTIONS = Format(
 )
 
 
-def next_freeing_step(freeing: Freeing, seen: Surroundings) -> Step[Freeing]:
+def next_freeing_step(freeing: Freeing, seen: SeenReplica) -> Step[Freeing]:
     """It finishes twice: once the volumes are free, and once the pods are back."""
     eviction = freeing.eviction
     if eviction.stage is Stage.FREE and disturbance(eviction, seen):  # Someone lifted the hold between two runs.

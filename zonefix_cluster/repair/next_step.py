@@ -72,8 +72,8 @@ def _take_down(attempt: Attempt, volume: Json, observed: Observed) -> Step[Attem
     def retreating(reason: str, status: Status = Status.FAILED) -> Attempt:
         return attempt._replace(retreat=Ending(status, reason))
 
-    assert observed.surroundings is not None
-    if obstacle := _obstacle(change, volume, observed.surroundings):
+    assert observed.replica is not None
+    if obstacle := _obstacle(change, volume, observed.replica):
         return Save(retreating(f"left alone because {obstacle}", Status.SKIPPED))
     if observed.refusal:
         return Save(retreating(f"left as it was, because {observed.refusal}"))
@@ -87,7 +87,7 @@ def _take_down(attempt: Attempt, volume: Json, observed: Observed) -> Step[Attem
     return Write(requests.delete(volume, orphan=True), then=onward._replace(orphaned=True), if_refused=retreating)
 
 
-def _obstacle(change: Change, volume: Json, surroundings: Cluster) -> str:
+def _obstacle(change: Change, volume: Json, replica: Cluster) -> str:
     if annotations_of(volume).get(labels.REPAIRING, change.id) != change.id:
         return "another repair has it"
     if marks.MIGRATING in annotations_of(volume):
@@ -95,15 +95,15 @@ def _obstacle(change: Change, volume: Json, surroundings: Cluster) -> str:
     if volume_terms(volume) != volume_terms(change.original):
         return _AFFINITY_CHANGED
     checked = kinds.VOLUME.read(volume)
-    return against_replacing(checked, surroundings) or in_use(checked, surroundings)
+    return against_replacing(checked, replica) or in_use(checked, replica)
 
 
 def _let_go(attempt: Attempt, volume: Json, observed: Observed) -> Step[Attempt]:
     """A deletion can't be taken back, and no attach can start during one, so the way out is forward."""
-    assert observed.surroundings is not None
+    assert observed.replica is not None
     if volume["spec"][RECLAIM_POLICY] != "Retain":
         return Write(requests.patch(volume, {"spec": {RECLAIM_POLICY: "Retain"}}))
-    for attachment in filter(is_attached, observed.surroundings.attachments_of(volume)):
+    for attachment in filter(is_attached, observed.replica.attachments_of(volume)):
         node = attached_node(attachment)
         return Stop(f"it was attached to node {node} just as it was deleted; stop the pod that uses it")
     if observed.refusal:

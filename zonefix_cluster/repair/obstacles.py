@@ -1,5 +1,6 @@
 """Why a volume can't be replaced now."""
 
+from zonefix_cluster.operations.claims import is_being_changed
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.cluster import Cluster, derived
 from zonefix_cluster.snapshot.kinds.attachment import attached_node
@@ -8,9 +9,6 @@ from zonefix_cluster.snapshot.kinds.pod import Pod, node_name_of
 from zonefix_cluster.snapshot.kinds.volume import Volume, claim_key_of
 from zonefix_cluster.snapshot.objects import is_terminating, name_of, namespace_of, phase_of
 from zonefix_core.documents import dig
-
-# Binding again sets a claim's capacity to its volume's, and the kubelet would think the work done.
-_UNFINISHED_CHANGES = ("Resiz", "Modify")  # Parts of the types of a claim's conditions.
 
 
 def against_replacing(volume: Volume, cluster: Cluster) -> str:
@@ -30,8 +28,7 @@ def against_replacing(volume: Volume, cluster: Cluster) -> str:
         return "its claim is gone, or is being deleted"
     if phase_of(claim) != "Bound" or volume_name_of(claim) != name_of(volume):
         return f"its claim {name_of(claim)} is not Bound to it"
-    conditions = [each["type"] for each in claim.get("status", {}).get("conditions", ())]
-    if any(part in condition for condition in conditions for part in _UNFINISHED_CHANGES):
+    if is_being_changed(claim):
         return f"its claim {name_of(claim)} is being resized or modified; let a pod mount it to finish that"
     return ""
 

@@ -1,6 +1,7 @@
 """Giving a volume back: first its reclaim policy, then its field managers, since any later write would add us."""
 
 from zonefix_cluster.operations import requests
+from zonefix_cluster.operations.requests import NUDGE
 from zonefix_cluster.operations.steps import Ending, Status, Step, Wait, Write
 from zonefix_cluster.repair import change as changes
 from zonefix_cluster.repair.attempt import Attempt, Observed, closing, is_held
@@ -11,7 +12,6 @@ from zonefix_core.documents import Json, dig
 from zonefix_core.selectors import volume_terms
 
 # Any change to a claim makes the volume controller look at it now, rather than within 15 s.
-NUDGE = "zonefix/nudge"
 _NUDGE_SECONDS = 1
 _BINDING: Wait[Attempt] = Wait("the volume controller to bind the volume and its claim")
 
