@@ -25,13 +25,15 @@ def run_on(data, *commands):
         (file := Path(folder, "input.json")).write_bytes(data)
         places = {"FILE": file, "FOLDER": folder}
         for words in commands:
-            output = io.StringIO()
+            output = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", errors="backslashreplace")
             with contextlib.redirect_stdout(output), contextlib.redirect_stderr(io.StringIO()):
                 try:
                     status = _command(words[0])([str(places.get(each, each)) for each in words], standalone_mode=False)
                 except CommandError:
                     status = 2
             gc.unfreeze()
-            assert "\x1b" not in output.getvalue()
-            printed.append((status, output.getvalue()))
+            output.seek(0)
+            text = output.read()
+            assert "\x1b" not in text
+            printed.append((status, text))
     return printed
