@@ -46,7 +46,7 @@ class Placement:
         fit, name = Fit(pod, state), name_of(pod)
         needs_premium = any(place.sku.startswith(("Premium", "Ultra")) for _, place in moves)
         nodes = list(state.nodes.each(fit.nodes))
-        unfit = [node for node in nodes if needs_premium and not _takes_premium(node)]
+        unfit = [node for node in nodes if needs_premium and not takes_premium(node)]
         warning = ""
         if usable := [node for node in nodes if node not in unfit]:
             state.bind(pod, next((node for node in usable if node.name == node_name_of(pod)), usable[0]))
@@ -95,6 +95,6 @@ def _why_not(fit: Fit, moves: Sequence[tuple[Volume, SkuAndZones]]) -> str:
     return "; ".join([*causes, *(f"{each.pool} {each.obstacle}" for each in fit.scale_ups)])
 
 
-def _takes_premium(node: NodeInfo) -> bool:
+def takes_premium(node: NodeInfo) -> bool:
     size = _SIZE.match(node.labels.get(_SIZE_KEY, ""))
     return size is None or size[1].endswith("S") or "s" in size[2]

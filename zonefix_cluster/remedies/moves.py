@@ -1,25 +1,30 @@
-"""Which disks `migrate` would agree to copy, and where to."""
+"""Which disks `migrate` would agree to copy, and where to, by the tests that its own plan makes."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from zonefix_cluster.remedies import refused
+from zonefix_cluster.migrate import parameters, refusals
+from zonefix_cluster.migrate.destination import parameters_of
+from zonefix_cluster.migrate.manifests import class_name_of
+from zonefix_cluster.migrate.placement import takes_premium
+from zonefix_cluster.migrate.users import Users, users_of
+from zonefix_cluster.operations.replicas import against_evicting
 from zonefix_cluster.scheduling.autoscalers import state_of
 from zonefix_cluster.scheduling.autoscalers.interface import Likelihood
 from zonefix_cluster.scheduling.changes import Evict, after
 from zonefix_cluster.scheduling.fit import Fit
 from zonefix_cluster.scheduling.state import State
+from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.disks import Disk, disk_id
 from zonefix_cluster.snapshot.geography import zone_number
-from zonefix_cluster.snapshot.kinds.pod import Pod
 from zonefix_cluster.snapshot.kinds.volume import Volume
-from zonefix_cluster.snapshot.objects import key_of, labels_of, name_of
+from zonefix_cluster.snapshot.objects import key_of, labels_of, phase_of
 from zonefix_cluster.snapshot.pod_volumes import TOPOLOGY_LABELS, PodVolume, volumes_of
 from zonefix_cluster.volumes.affinity import held_to
 from zonefix_cluster.volumes.assessment import assess
 from zonefix_cluster.volumes.faults import OtherRegion
-from zonefix_core.azure_disk import is_zrs
-from zonefix_core.documents import dig
+from zonefix_core.azure_disk import is_zrs, parameter
+from zonefix_core.documents import Json, dig
 from zonefix_core.views import Term
 
 # A volume that names no SKU has the driver's default.
@@ -47,7 +52,8 @@ class Move(NamedTuple):
 
 def zrs_form(volume: PodVolume) -> str:
     """The ZRS SKU that a disk can be copied to. Empty for Premium v2 and Ultra, and for one that is ZRS."""
-    return "" if _has_large_sectors(volume) else _ZRS_FORM.get(volume.sku.lower(), "")
+    sectors = parameter(dig(volume.volume, "spec", "csi", "volumeAttributes"), "logicalsectorsize")
+    return "" if sectors and sectors[1] == "4096" else _ZRS_FORM.get(volume.sku.lower(), "")
 
 
 def find_move(volume: PodVolume, state: State, zone: str) -> Move | None:
@@ -56,15 +62,14 @@ def find_move(volume: PodVolume, state: State, zone: str) -> Move | None:
         return None
     if state.failed_zones:  # The disk is to move beforehand, in the cluster as it was read.
         state = state.cluster.fact(state_of, ())
-    users = state.cluster.pods_by_claim.get(key_of(volume.claim), [])
-    found = volumes_of(state.cluster, users[0]).found if users else []
-    # Stopping the pod would delete a claim that it owns. An ephemeral volume's claim is meant to go.
-    named = {dig(each, "persistentVolumeClaim", "claimName") for pod in users for each in pod["spec"]["volumes"]}
-    if any(each.claim and name_of(each.claim) in named and refused.is_owned_by_its_user(each.claim) for each in found):
+    users = users_of(state.cluster, *key_of(volume.claim))
+    # A pod that `migrate` won't evict can be stopped by hand, unless that would take a claim along.
+    if any(refusals.against_stopping(state.cluster, pod) != against_evicting(pod) for pod in users.pods):
         return None
+    found = volumes_of(state.cluster, users.returning).found if users.returning else []
     others = [each for each in found if each.volume and each.name != volume.name and not is_zrs(each.sku)]
     for move in _moves(volume, others, state, zone):
-        if all(_can_be_copied(each, state) for each in move.volumes) and _pod_could_run(users, move, state):
+        if all(_can_be_copied(each, move, state) for each in move.volumes) and _pod_could_run(users, move, state):
             return move
     return None
 
@@ -91,33 +96,30 @@ def _moves(volume: PodVolume, others: list[PodVolume], state: State, zone: str) 
             yield Move([volume, *elsewhere], zone=zone)
 
 
-def _has_large_sectors(volume: PodVolume) -> bool:
-    return refused.attribute(volume.volume, "logicalsectorsize") == "4096"
-
-
-def _can_be_copied(volume: PodVolume, state: State) -> bool:
-    claim, stored = volume.claim, volume.volume
-    if claim is None or stored is None or dig(stored, "spec", "csi") is None:
-        return False
+def _can_be_copied(volume: PodVolume, move: Move, state: State) -> bool:
     if not volume.is_azure_disk or state.geography.other_cloud or is_zrs(volume.sku):
         return False
+    if phase_of(volume.claim or {}) not in ("Bound", "") or assess(volume, state).find(OtherRegion):
+        return False
+    claim, stored = cast(Json, volume.claim), cast(Json, volume.volume)
+    storage_class = state.cluster.get(kinds.STORAGE_CLASS, class_name_of(stored))
+    given = parameters_of(stored, cast(Json | None, storage_class), None)
+    sku = parameters.spelled(volume.sku)
     return not (
-        (_has_large_sectors(volume) and volume.sku.lower() in _ZRS_FORM)  # Only Premium v2 and Ultra restore those.
-        or refused.is_shared(claim, stored)
-        or refused.cannot_be_swapped(claim, stored, state.cluster)
-        or assess(volume, state).find(OtherRegion)
+        refusals.against_copying(state.cluster, claim, stored, given, sku, move.sku or sku)
+        or refusals.against_swapping(state.cluster, claim, stored)
     )
 
 
-def _pod_could_run(users: list[Pod], move: Move, state: State) -> bool:
-    if not users:
+def _pod_could_run(users: Users, move: Move, state: State) -> bool:
+    if users.returning is None:
         return True
-    pod = state.current(users[0])
+    pod = state.current(users.returning)
     copies = {each.name: move.copy_of(each, state) for each in move.volumes}
     volumes = volumes_of(state.cluster, pod)
     moved = volumes._replace(found=[copies.get(each.name, each) for each in volumes.found])
-    fit = Fit(pod, after(state, map(Evict, users)), moved)
+    fit = Fit(pod, after(state, map(Evict, users.pods)), moved)
     if fit.nodes:
         needs_premium = any(each.sku.startswith(("Premium", "Ultra")) for each in copies.values())
-        return not needs_premium or any(map(refused.takes_premium, fit.state.nodes.each(fit.nodes)))
+        return not needs_premium or any(map(takes_premium, fit.state.nodes.each(fit.nodes)))
     return any(each.likelihood is not Likelihood.WONT for each in fit.scale_ups)

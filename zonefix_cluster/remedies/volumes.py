@@ -4,7 +4,9 @@ import re
 from typing import cast
 
 from zonefix_cluster.findings import Command, Step, Variable, compact, kubectl, zonefix
-from zonefix_cluster.remedies import refused
+from zonefix_cluster.migrate import marks
+from zonefix_cluster.migrate.users import users_of
+from zonefix_cluster.operations.replicas import against_evicting
 from zonefix_cluster.remedies.moves import find_move, without_zone_labels
 from zonefix_cluster.remedies.moves import with_terms as with_terms
 from zonefix_cluster.remedies.moves import zrs_form as zrs_form
@@ -80,9 +82,9 @@ def migrate_step(volume: PodVolume, state: State, zone: str = "") -> Step | None
     advice = f"the disk of claim {claims[0]} must move, so copy it {where}"
     if len(claims) > 1:
         advice = f"the disks of claims {listed(claims)} must move together, so copy them {where}"
-    users = state.cluster.pods_by_claim.get(key_of(volume.claim), ())
-    if by_hand := [name_of(pod) for pod in users if refused.must_be_stopped_by_hand(pod)]:
-        advice += f", once you have stopped pod {listed(by_hand)}, which it won't evict"
+    for pod in users_of(state.cluster, *key_of(volume.claim)).pods[:1]:
+        if against_evicting(pod):
+            advice += f", once you have stopped pod {name_of(pod)}, which it won't evict"
     return Step(f"{advice}; {PRINTS_THE_PLAN}", (command,), tuple(changes))
 
 
@@ -119,9 +121,9 @@ def _class_patch(storage_class: StorageClass, topologies: list[Topology], action
 
 def _before_repairing(volume: PodVolume, stored: Volume, state: State) -> Step | None:
     look = (kubectl("get", "pv", volume.name, "-o", "yaml"),)
-    if refused.MIGRATING in annotations_of(stored):
+    if marks.MIGRATING in annotations_of(stored):
         return Step(f"a migration has {volume}; let that end, or finish it where its journal is", look)
-    if refused.LEFT_BEHIND in annotations_of(stored) and phase_of(stored) != "Bound":
+    if marks.LEFT in annotations_of(stored) and phase_of(stored) != "Bound":
         return Step(f"a migration left {volume} behind, and no claim has it, so it needs no repair")
     if unfinished := leftovers(stored, state.cluster):
         return unfinished.steps[0]
