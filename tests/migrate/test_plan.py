@@ -244,3 +244,10 @@ def test_a_mistake_on_the_command_line_is_named(migrate, arguments, message):
     done = migrate(*arguments)
 
     assert (done.returncode, done.stdout, message in done.stderr) == (2, "", True)
+
+
+@pytest.mark.parametrize(("enabled", "action"), [(False, "manual"), (True, "copy")])
+def test_azures_record_shows_a_snapshot_controller_that_is_off(enabled, action, plan, tmp_path):
+    record = {"storageProfile": {"snapshotController": {"enabled": enabled}}, "agentPoolProfiles": [{"name": "apps"}]}
+    (tmp_path / "aks.json").write_text(json.dumps({"name": "prod", **record}))
+    assert plan("--sku", "Premium_ZRS", "--aks", tmp_path / "aks.json")["action"] == action

@@ -80,6 +80,9 @@ def against_copying(
 ) -> Refusal | None:
     if "azureDisk" in volume["spec"]:
         return Refusal("its volume is an in-tree one, of which no VolumeSnapshot can be taken", BY_HAND)
+    if dig(cluster.aks, "storageProfile", "snapshotController", "enabled") is False:
+        advice = "switch it on with az aks update --enable-snapshot-controller, or leave out --aks if you run your own"
+        return Refusal("by Azure's record the cluster's snapshot controller is off", Remedy.of(advice))
     if region := _other_region(cluster, volume):
         return Refusal(f"its disk is in {region}, and a snapshot is restored only in its own region", BY_HAND)
     modes = {*(dig(claim, "spec", "accessModes") or ()), *(dig(volume, "spec", "accessModes") or ())}

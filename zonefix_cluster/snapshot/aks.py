@@ -62,6 +62,14 @@ class AutoscalerProfile(TypedDict, total=False):
     maxTotalUnreadyPercentage: str
 
 
+class Switch(TypedDict, total=False):
+    enabled: bool
+
+
+class StorageProfile(TypedDict, total=False):
+    snapshotController: Switch
+
+
 class AksRecord(TypedDict, total=False):
     """With only a list of pools, it has only `agentPoolProfiles`."""
 
@@ -73,6 +81,7 @@ class AksRecord(TypedDict, total=False):
     sku: Sku
     nodeProvisioningProfile: NodeProvisioning
     networkProfile: Network
+    storageProfile: StorageProfile
     autoScalerProfile: AutoscalerProfile
     agentPoolProfiles: list[PoolRecord]
 
