@@ -31,6 +31,7 @@ docs: $(VENV)/dev.installed
 	$(BIN)/python -m tools.docs
 
 bench: $(VENV)/dev.installed
+	$(COMPILE)
 	$(BIN)/python -m tools.bench $(ONLY)
 
 trial-load trial-restart trial-limits: trial-%: $(VENV)/dev.installed
