@@ -43,7 +43,8 @@ def _policy_spec() -> Json:
     variables = [{"name": name, "expression": cel} for name, cel in pv_zone_terms.POLICY_VARIABLES.items()]
     return {
         "failurePolicy": "Ignore",
-        "reinvocationPolicy": "IfNeeded",
+        # A second look would follow every patch of its own. Terms that a later webhook splits are left to ours.
+        "reinvocationPolicy": "Never",
         "matchConstraints": constraints,
         # Even an empty patch makes the API server encode the object, and run every mutating plugin again.
         "matchConditions": [{"name": "may-be-a-split-disk-volume", "expression": pv_zone_terms.POLICY_CONDITION}],

@@ -63,7 +63,6 @@ def constant_policy(plane: ControlPlane) -> Iterator[None]:
     """Our policy, but with `true` for its condition, and a patch that was worked out in advance."""
     policy, binding = policy_and_binding(POLICY_API_VERSION)
     policy["spec"] |= {
-        "reinvocationPolicy": "Never",  # Or `true` would have it patch twice.
         "matchConditions": [{"name": "always", "expression": "true"}],
         "variables": [],
         "mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": _constant_patch()}}],
