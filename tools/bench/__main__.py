@@ -1,25 +1,23 @@
 """`make bench`: every benchmark, or those named. Exits 1 if a target is missed."""
 
+import importlib
+import subprocess
 import sys
 
-from tools.bench import admission, dumps, events, growth, repairs, reports, reviews, startup
 from tools.bench.measure import report
 
-BENCHMARKS = {
-    "admission": admission,
-    "reviews": reviews,
-    "startup": startup,
-    "dumps": dumps,
-    "growth": growth,
-    "reports": reports,
-    "events": events,
-    "repairs": repairs,
-}
+BENCHMARKS = ("admission", "reviews", "startup", "dumps", "growth", "reports", "events", "repairs")
 
-if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
-    sys.exit(f"unknown benchmark {', '.join(sorted(unknown))}; there are {', '.join(BENCHMARKS)}")
-met = True
-for name in sys.argv[1:] or BENCHMARKS:
-    print(f"{name}:", flush=True)
-    met &= report(BENCHMARKS[name].figures())
-sys.exit(not met)
+
+def main(names: list[str]) -> bool:
+    if unknown := set(names).difference(BENCHMARKS):
+        sys.exit(f"unknown benchmark {', '.join(sorted(unknown))}; there are {', '.join(BENCHMARKS)}")
+    if len(names) == 1:
+        print(f"{names[0]}:", flush=True)
+        return report(importlib.import_module(f"tools.bench.{names[0]}").figures())
+    # Each gets a process of its own, or it would be timed with the heap that the others left.
+    statuses = [subprocess.run([sys.executable, "-m", "tools.bench", name]).returncode for name in names or BENCHMARKS]
+    return not any(statuses)
+
+
+sys.exit(not main(sys.argv[1:]))
