@@ -171,7 +171,7 @@ def test_a_folder_is_one_cluster(bundle):
         ("pods.yaml", b"apiVersion: v1\nitems:\n- kind: Pod\n", "cut off"),
         ("pods.json", b'{"items": [{"metadata": {"name": "a"}, "spec": {}}]}', "cut off"),
         ("pods.txt", b"apiVersion: v1\nitems:\n- kind: Pod\n", "cut off"),
-        ("pods.json.gz", gzip.compress(b"{}"), "pods.json.gz: it is compressed"),
+        ("pods.json.gz", gzip.compress(b"{}", mtime=0), "pods.json.gz: it is compressed"),
     ],
 )
 def test_a_damaged_file_in_a_folder_is_not_passed_over(bundle, name, content, says):
