@@ -1,6 +1,5 @@
 """Disruption budgets, as the Eviction API applies them to a drain."""
 
-import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -12,7 +11,7 @@ from zonefix_cluster.simulate.drains import Drain
 from zonefix_cluster.simulate.quorums import Quorum
 from zonefix_cluster.simulate.replicas import Census, Replica
 from zonefix_cluster.snapshot import kinds
-from zonefix_cluster.snapshot.kinds.budget import Budget
+from zonefix_cluster.snapshot.kinds.budget import Budget, computed_status
 from zonefix_cluster.snapshot.objects import key_of, name_of, namespace_of, phase_of
 
 
@@ -128,27 +127,20 @@ def _are_alike(replicas: list[Replica], drain: Drain) -> bool:
 
 def _status_of(budget: Budget, covered: list[Replica], new_pods: Collection[tuple[str, str]]) -> BudgetStatus:
     healthy = sum(each.runs or key_of(each.pod) in new_pods for each in covered)
-    desired = _desired_healthy(budget, covered)
+    status = computed_status(budget, healthy=healthy, expected=_expected_pods(covered))
     stored = budget.get("status", {})
     # Until the disruption controller has seen its pods, a budget's status is all zeros.
     is_stale = stored.get("expectedPods") == 0 or any(key_of(each.pod) in new_pods for each in covered)
-    if is_stale or "disruptionsAllowed" not in stored:
-        return BudgetStatus(budget, covered, healthy, desired, max(healthy - desired, 0))
-    healthy, desired = stored.get("currentHealthy", healthy), stored.get("desiredHealthy", desired)
-    return BudgetStatus(budget, covered, healthy, desired, stored["disruptionsAllowed"])
+    if not is_stale and "disruptionsAllowed" in stored:
+        status.update(stored)
+    return BudgetStatus(
+        budget, covered, status["currentHealthy"], status["desiredHealthy"], status["disruptionsAllowed"]
+    )
 
 
-def _desired_healthy(budget: Budget, covered: list[Replica]) -> int:
+def _expected_pods(covered: list[Replica]) -> int:
     expected = len(covered)
     for group in {each.group.reference: each.group for each in covered}.values():
         if group.controller:
             expected += max(group.controller.get("spec", {}).get("replicas", 0) - len(group.pods), 0)
-    spec = budget.get("spec", {})
-    if "maxUnavailable" in spec:
-        return max(expected - _count(spec["maxUnavailable"], expected), 0)
-    return _count(spec.get("minAvailable", expected), expected)  # A budget with neither field allows nothing.
-
-
-def _count(value: int | str, total: int) -> int:
-    text = str(value)
-    return math.ceil(int(text.removesuffix("%")) * total / 100) if text.endswith("%") else int(text)
+    return expected
