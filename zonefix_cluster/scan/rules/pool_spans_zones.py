@@ -7,11 +7,10 @@ from zonefix_cluster.scan.rule import Example, Problem, ScanRule
 from zonefix_cluster.scan.samples import MERGED_TERMS, ZONE_1, aks_record, stateful_set
 from zonefix_cluster.scan.survey import Survey
 from zonefix_cluster.scheduling.autoscalers import cluster_autoscaler_of
+from zonefix_cluster.scheduling.autoscalers.cluster_autoscaler import nodes_of
 from zonefix_cluster.scheduling.filters.status import required_terms
 from zonefix_cluster.scheduling.filters.taints import tolerated
-from zonefix_cluster.scheduling.node_info import Pool, PoolKind
 from zonefix_cluster.scheduling.node_set import NodeSet
-from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.snapshot.agent_pools import AgentPool
 from zonefix_cluster.snapshot.objects import Reference
 from zonefix_cluster.wording import listed, zones_listed
@@ -31,7 +30,7 @@ def find(survey: Survey) -> Iterator[Problem]:
         return
     sure = survey.state.nodes.templates & survey.state.nodes.known
     for pool in spanning:
-        sure -= _nodes_of(pool, survey.state)
+        sure -= nodes_of(pool, survey.state)
     for pool in spanning:
         if disks := _exposed_disks(pool, sure, survey):
             count = "an LRS disk" if len(disks) == 1 else f"{len(disks):,} LRS disks"
@@ -42,15 +41,11 @@ def find(survey: Survey) -> Iterator[Problem]:
             yield Problem(Reference("AgentPool", "", pool.name), message, _remedy(pool, set(disks.values()), survey))
 
 
-def _nodes_of(pool: AgentPool, state: State) -> NodeSet:
-    return state.nodes.by_pool[Pool(PoolKind.AGENT_POOL, pool.name)]
-
-
 def _exposed_disks(pool: AgentPool, sure: NodeSet, survey: Survey) -> dict[str, str]:
     """The zone of each LRS disk on the pool's nodes for whose pod none of the `sure` templates would do."""
     state, nodes = survey.state, survey.state.nodes
     exposed = {}
-    for node in nodes.each(_nodes_of(pool, state) & nodes.existing):
+    for node in nodes.each(nodes_of(pool, state) & nodes.existing):
         for pod in state.pods_on(node):
             if disks := survey.zonal_disks([pod]):
                 open_to_it = nodes.selected(required_terms(pod)) & tolerated(nodes, pod["spec"].get("tolerations", []))

@@ -106,12 +106,12 @@ class ClusterAutoscaler:
 
     def launchable(self, state: State) -> NodeSet:
         growing = (pool for pool in self.scaling if self.obstacle(pool, state) is None)
-        return NodeSet.union(_nodes_of(pool, state) for pool in growing) & state.nodes.templates
+        return NodeSet.union(nodes_of(pool, state) for pool in growing) & state.nodes.templates
 
     def scale_ups(self, fit: Fit) -> Iterator[ScaleUp]:
         nodes = fit.state.nodes
         for pool in self.scaling:
-            if suited := fit.allowed & _nodes_of(pool, fit.state) & nodes.templates:
+            if suited := fit.allowed & nodes_of(pool, fit.state) & nodes.templates:
                 likelihood, obstacle = self._answer(pool, fit)
                 if likelihood is not Likelihood.WONT or suited & nodes.known or _is_worth_naming(pool, obstacle):
                     yield ScaleUp(Pool(self.pool_kind, pool.name), likelihood, suited, obstacle)
@@ -128,9 +128,7 @@ class ClusterAutoscaler:
         status, nodes = autoscaler_status(self.cluster), state.nodes
         if (status and not status.healthy) or self._is_unhealthy(nodes.existing, state):
             return Halted(whole_cluster=True, percentage=self._unready_limits[1])
-        if (pool.group and not pool.group.healthy) or self._is_unhealthy(
-            _nodes_of(pool, state) & nodes.existing, state
-        ):
+        if (pool.group and not pool.group.healthy) or self._is_unhealthy(nodes_of(pool, state) & nodes.existing, state):
             return Halted(whole_cluster=False, percentage=self._unready_limits[1])
         # Dead nodes count until they are removed.
         size = pool.count * ONE + state.growth.get(Pool(self.pool_kind, pool.name), {}).get("nodes", 0)
@@ -146,7 +144,7 @@ class ClusterAutoscaler:
             return Likelihood.WONT, obstacle
         if not pool.is_described:
             return Likelihood.MAY, Undescribed()
-        own = _nodes_of(pool, state)
+        own = nodes_of(pool, state)
         templates, real = own & nodes.templates, own & nodes.existing
         # The sample is a good node, or else the last one that it saw, or else one in a zone that it draws.
         sampled = nodes.zones_of(real & nodes.ready - nodes.cordoned or real or templates)
@@ -181,5 +179,5 @@ def _is_worth_naming(pool: AgentPool, obstacle: Obstacle | None) -> bool:
     return isinstance(obstacle, SampledElsewhere) and len(pool.zones) > 1
 
 
-def _nodes_of(pool: AgentPool, state: State) -> NodeSet:
+def nodes_of(pool: AgentPool, state: State) -> NodeSet:
     return state.nodes.by_pool[Pool(PoolKind.AGENT_POOL, pool.name)]
