@@ -54,10 +54,13 @@ def later(monkeypatch):
     return lambda seconds: monkeypatch.setattr(credentials, "time", SimpleNamespace(time=lambda: time.time() + seconds))
 
 
-def who(client):
+def user_info(client):
     review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
-    answer = client.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", review)
-    return answer["status"]["userInfo"]["username"]
+    return client.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", review)["status"]["userInfo"]
+
+
+def who(client):
+    return user_info(client)["username"]
 
 
 def certificate(name):
@@ -150,6 +153,22 @@ def test_a_pod_logs_in_as_its_service_account(api, robot, tmp_path, monkeypatch)
     assert (who(client), client.namespace, client.context) == (robot.name, "shop", "")
 
 
+def test_a_login_that_impersonates_is_that_user_and_has_only_its_rights(api, config):
+    extra = {"example.com/on call": ["day", "night"]}
+    user = {
+        "token": api.token,
+        "as": "zoë",
+        "as-uid": "7",
+        "as-groups": ["readers, all", "ops"],
+        "as-user-extra": extra,
+    }
+    client = Client(config(user), None)
+
+    groups = ["readers, all", "ops", "system:authenticated"]
+    assert user_info(client) == {"username": "zoë", "uid": "7", "groups": groups, "extra": extra}
+    assert client.send("GET", "/api/v1/persistentvolumes").status == 403
+
+
 def test_a_password_is_sent(tmp_path):
     def echo(request):
         reply(200, {"sent": request.headers["Authorization"]})(request)
@@ -174,6 +193,8 @@ def test_an_auth_providers_token_is_used_until_it_is_refused(api, config, name, 
         ({"token": [SECRET]}, "token is not valid"),
         ({"client-key-data": f"{SECRET}xx"}, "client-key-data is not valid"),
         ({"client-certificate-data": encoded(SECRET)}, "certificate or key can't be read"),
+        ({"token": SECRET, "as-groups": ["ops"]}, "names no user in as"),
+        ({"token": SECRET, "as": "reader\n"}, "has a line break"),
         ({"exec": {"apiVersion": VERSION, "args": [SECRET]}}, "exec.command is missing"),
         ({"exec": {"apiVersion": VERSION, "command": "no-such", "installHint": "see the wiki"}}, "see the wiki"),
     ],

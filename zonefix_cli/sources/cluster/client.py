@@ -110,7 +110,7 @@ class Client:
     ) -> ApiReply:
         """One request, given up after `silence` seconds with no byte, or `patience` seconds in all."""
         try:
-            pool, authorization = self._login.for_request()
+            pool, headers = self._login.for_request()
         except CommandError as error:
             raise ApiError(LOGIN_FAILED, str(error)) from None
         started = time.perf_counter()
@@ -118,8 +118,7 @@ class Client:
             method,
             url,
             body=body,
-            headers={"Accept": "application/json", "Content-Type": content_type, "User-Agent": "zonefix"}
-            | authorization,
+            headers=headers | {"Accept": "application/json", "Content-Type": content_type, "User-Agent": "zonefix"},
             timeout=urllib3.Timeout(connect=_CONNECT_SECONDS, read=silence, total=patience),
             retries=False,
             redirect=False,

@@ -95,7 +95,7 @@ class AuthProvider(Fields):
 
 
 class User(Fields):
-    """An entry of `users`: the ways to log in."""
+    """An entry of `users`: the ways to log in, and whom to act as."""
 
     token: str = ""
     token_file: _Path | None = Field(default=None, alias="tokenFile")
@@ -107,6 +107,10 @@ class User(Fields):
     client_key_data: Base64Bytes = b""
     exec: ExecConfig | None = None
     auth_provider: AuthProvider | None = None
+    as_user: str = Field(default="", alias="as")
+    as_uid: str = ""
+    as_groups: list[str] = []
+    as_user_extra: dict[str, list[str]] = {}
 
 
 class _ContextEntry(Fields):

@@ -8,6 +8,7 @@ import urllib3
 from zonefix_cli.errors import CommandError
 from zonefix_cli.sources.cluster.connections import new_pool
 from zonefix_cli.sources.cluster.credentials import credentials_of
+from zonefix_cli.sources.cluster.impersonation import impersonation_headers
 from zonefix_cli.sources.cluster.kubeconfig import ChosenContext, KubeconfigFiles
 
 
@@ -20,7 +21,7 @@ class Login:
         self._log_in(KubeconfigFiles(kubeconfig).context(context))
         self.server = _server_of(self.context)
 
-    def for_request(self) -> tuple[urllib3.PoolManager, dict[str, str]]:
+    def for_request(self) -> tuple[urllib3.PoolManager, urllib3.HTTPHeaderDict]:
         """The connections and the headers to send a request with. Raises, rather than leave out credentials."""
         with self._lock:
             if self._has_failed:
@@ -28,13 +29,14 @@ class Login:
             elif self._credentials.are_due:
                 self._renew()
             authorization = self._credentials.authorization
-            return self._pool, {"Authorization": authorization} if authorization else {}
+            return self._pool, self._impersonation | ({"Authorization": authorization} if authorization else {})
 
     def note_refusal(self) -> None:
         """Has the next request log in again."""
         self._has_failed = True
 
     def _log_in(self, context: ChosenContext) -> None:
+        self._impersonation = impersonation_headers(context.user)
         credentials = credentials_of(context.user, context.endpoint)
         self._pool = new_pool(context.endpoint, credentials.certificate)
         self.context, self._credentials, self._has_failed = context, credentials, False
