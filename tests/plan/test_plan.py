@@ -383,3 +383,21 @@ def test_a_namespace_that_the_input_lacks_gets_no_all_clear(command, tmp_path):
     world.deployment("web", NODES)
     done = zonefix(*command.split(), "-n", "shpo", "--from", world.write(tmp_path / "cluster.json"))
     assert (done.returncode, "has no namespace" in done.stderr) == (2, True)
+
+
+def test_a_copy_that_migrate_would_refuse_is_left_with_the_reason_and_the_way_out(tmp_path):
+    world = World()
+    world.stateful_set("db", [IN_Z1])
+    record = managed_cluster() | {"storageProfile": {"snapshotController": {"enabled": False}}}
+    (aks := tmp_path / "aks.json").write_text(json.dumps(record))
+    status, answer = run_json(world, tmp_path, "plan", "--aks", aks)
+    (left,) = answer["left"]
+    assert (status, answer["steps"]) == (1, [])
+    assert "snapshot controller is off (switch it on with az aks update" in left["reason"]
+    assert "can't be made zone-redundant" not in left["reason"]
+
+
+def test_only_a_sku_with_no_zrs_form_is_said_to_have_none():
+    world = World()
+    world.stateful_set("db", [IN_Z1], "PremiumV2_LRS")
+    assert "its storage can't be made zone-redundant" in only_choice(world)

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from zonefix_cluster.findings import Step
+from zonefix_cluster.operations.migrate.plan import MigrationPlan
 from zonefix_cluster.remedies import volumes
-from zonefix_cluster.remedies.moves import DiskMove, find_move, lost_with_zones
+from zonefix_cluster.remedies.moves import DiskMove, find_move, lost_with_zones, refused_zrs_copy
 from zonefix_cluster.remedies.outages import wait_for_zone_step
 from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.snapshot.pod_volumes import PodVolume, Source
@@ -42,12 +43,20 @@ def _without_a_copy(volume: PodVolume, state: State) -> Step:
         zone = next((each for each in state.geography.zones if each not in state.zones_to_avoid), "")
         return volumes.class_step(volume, zone, state) or Step("use a storage class that allows other zones")
     if not is_freed_in_place(volume):
-        return Step(_BY_HAND)
+        refused = refused_zrs_copy(volume, state)
+        return _refusal_step(refused) if refused else Step(_BY_HAND)
     if volume.disk is None:
         advice = f"{volume} says that its disk is ZRS, so widen it"
         return volumes.repair_by_record_step(volume, state, advice)
     repair = volumes.repair_step(volume, state, f"let {volume} use every zone")
     return repair or volumes.unlabel_step(volume, state) or Step(_BY_HAND)
+
+
+def _refusal_step(refused: MigrationPlan) -> Step:
+    way_out = ", and then ".join(each.advice for each in refused.remedy.steps)
+    advice = f"copy the disk of claim {refused.name} to ZRS, which zonefix migrate refuses for now: {refused.reason}"
+    commands = tuple(command for each in refused.remedy.steps for command in each.commands)
+    return Step(f"{advice} ({way_out})" if way_out else advice, commands)
 
 
 def _copy_step(copies: list[DiskMove], state: State) -> Step:

@@ -69,17 +69,33 @@ def find_move(volume: PodVolume, state: State, zone: str, *, to_zrs: bool = True
     """
     if volume.volume is None or volume.claim is None or is_zrs(volume.sku) or lost_with_zones(volume, state):
         return None
-    if state.failed_zones:  # The disk is to move beforehand, in the cluster as it was read.
-        state = state.cluster.fact(state_of, ())
+    state = _beforehand(state)
     pod = users_of(state.cluster, *key_of(volume.claim)).returning
     found = volumes_of(state.cluster, pod).found if pod else []
     others = [each for each in found if each.volume and each.name != volume.name and not is_zrs(each.sku)]
     for move in _moves(volume, others, state, zone, zrs_form(volume) if to_zrs else ""):
-        selected = [Selected(move.namespace, claim, "") for claim in move.claims]
-        plans = [plan for replica in plan_replicas(state.cluster, move.aim, None, selected, state) for plan in replica]
+        plans = _plans_for(move, state)
         if all(map(_can_go_ahead, plans)):
             return move._replace(loss=next((plan.loss for plan in plans if plan.loss), None))
     return None
+
+
+def refused_zrs_copy(volume: PodVolume, state: State) -> MigrationPlan | None:
+    """The plan in which `migrate` says why it won't copy a disk whose SKU has a ZRS form."""
+    if not (volume.volume and volume.claim and volume.is_azure_disk and (sku := zrs_form(volume))):
+        return None
+    plans = _plans_for(DiskMove([volume], sku=sku), _beforehand(state))
+    return next((plan for plan in plans if not _can_go_ahead(plan)), None)
+
+
+def _beforehand(state: State) -> State:
+    """A disk is to move before any zone fails, in the cluster as it was read."""
+    return state.cluster.fact(state_of, ()) if state.failed_zones else state
+
+
+def _plans_for(move: DiskMove, state: State) -> list[MigrationPlan]:
+    selected = [Selected(move.namespace, claim, "") for claim in move.claims]
+    return [plan for replica in plan_replicas(state.cluster, move.aim, None, selected, state) for plan in replica]
 
 
 def _can_go_ahead(plan: MigrationPlan) -> bool:
