@@ -17,10 +17,14 @@ locals {
     ["terraform -chdir=infra apply"],
   )
 
+  cert_manager_version = "v1.21.1"
+
   relay_commands = concat(
     var.create_cluster ? [
-      "kubectl apply -f https://github.com/cert-manager/cert-manager/releases/latest/download/cert-manager.yaml",
+      "kubectl apply -f https://github.com/cert-manager/cert-manager/releases/download/${local.cert_manager_version}/cert-manager.yaml",
       "kubectl -n cert-manager wait --for=condition=Available deployment --all --timeout=10m",
+      # Its pods are ready before the API server trusts its webhook, and until then every Issuer is refused.
+      "kubectl wait --for=jsonpath='{.webhooks[0].clientConfig.caBundle}' mutatingwebhookconfiguration/cert-manager-webhook validatingwebhookconfiguration/cert-manager-webhook --timeout=5m",
     ] : ["kubectl get crd certificates.cert-manager.io"],
     [
       "echo UPSTREAM=${local.host} > relay/upstream.env",

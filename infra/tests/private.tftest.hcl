@@ -37,6 +37,11 @@ run "new_cluster" {
     condition     = can(regex("(?s)cert-manager.yaml.*UPSTREAM=app.example .*apply -k relay.*webhook-config --service zonefix/relay ", output.next_steps)) && !strcontains(output.next_steps, "--url https")
     error_message = "The next steps must install cert-manager and the relay, and register through it."
   }
+
+  assert {
+    condition     = can(regex("(?s)/download/v[0-9.]+/cert-manager.yaml.*kubectl wait [^\n]*caBundle.*apply -k relay", output.next_steps))
+    error_message = "The next steps must name cert-manager's release, and wait until the API server trusts it."
+  }
 }
 
 run "open_for_publishing" {
