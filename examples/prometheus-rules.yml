@@ -3,17 +3,27 @@
 groups:
   - name: zonefix
     rules:
+      # A series that vanishes is no recovery. Its last value stands until ZonefixReportStale has fired.
       - alert: ZonefixZoneDown
-        expr: max by (cluster, zone) (zonefix_zone_down) == 1
+        expr: max by (cluster, zone) (last_over_time(zonefix_zone_down[3h]) == 1)
         labels:
           severity: critical
         annotations:
           summary: "{{ $labels.zone }} is down in {{ $labels.cluster }}"
           description: Run zonefix explain, and then zonefix shift for that zone.
 
+      - alert: ZonefixZoneInDoubt
+        # Only NaN is neither 0 nor 1.
+        expr: max by (cluster, zone) (last_over_time(zonefix_zone_down[3h]) != 0 != 1)
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.zone }} may be down in {{ $labels.cluster }}"
+          description: Check that zone's nodes, and Azure Service Health.
+
       - alert: ZonefixObjectiveMissed
         # Not "> 0", which would pass over NaN: a report that can't rule out a miss.
-        expr: max by (cluster, zone) (zonefix_objectives_missed) != 0
+        expr: max by (cluster, zone) (last_over_time(zonefix_objectives_missed[3h]) != 0)
         for: 45m # Two half-hourly reports, so that one taken during a rollout raises nothing.
         labels:
           severity: warning

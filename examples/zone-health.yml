@@ -5,7 +5,7 @@ name: Zone health
 
 on:
   schedule:
-    # The verify-silent alert fires after two hours. GitHub delays scheduled runs, most of all on the hour.
+    # An alert fires after two silent hours. GitHub delays scheduled runs, most of all on the hour.
     - cron: "17,47 * * * *"
   workflow_dispatch:
 

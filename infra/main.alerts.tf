@@ -15,27 +15,35 @@ locals {
     }
     verify-failed = {
       severity    = 1
-      per_cluster = true
+      split_by    = ["Cluster"]
       description = "A cluster's latest zonefix verify didn't pass, so its objects may be admitted unchecked. See Zone health in the workbook."
     }
     verify-silent = {
       severity    = 2
-      per_cluster = true
+      split_by    = ["Cluster"]
       description = "A cluster has sent no zonefix verify for two hours, so nothing shows that it still reaches zonefix. Check the scheduled job."
+    }
+    report-silent = {
+      severity    = 2
+      split_by    = ["Cluster"]
+      description = "A cluster has sent no zonefix report for two hours, so no alert would notice a missed objective or a zone that is down. Check the scheduled job."
     }
     objective-missed = {
       severity    = 2
-      per_cluster = true
+      split_by    = ["Cluster"]
       description = "A workload would miss its objective if a zone failed, or the latest report can't rule that out. Run zonefix plan."
     }
     zone-down = {
       severity    = 0
-      per_cluster = true
+      split_by    = ["Cluster", "Zone"]
       description = "A cluster's latest report found a zone down. Run zonefix explain, and then zonefix shift for that zone."
     }
+    zone-in-doubt = {
+      severity    = 2
+      split_by    = ["Cluster", "Zone"]
+      description = "A cluster's latest report found that a zone may be down. Check that zone's nodes, and Azure Service Health."
+    }
   }
-
-  per_cluster_alerts = [for name, alert in local.alerts : name if try(alert.per_cluster, false)]
 
   # Each file is a valid query as it stands, with no cluster listed.
   alert_queries = { for name in keys(local.alerts) : name => replace(
@@ -75,8 +83,8 @@ resource "azurerm_monitor_scheduled_query_rules_alert_v2" "this" {
   auto_mitigation_enabled = true
   tags                    = var.tags
 
-  # Two days is the longest that an alert can look back.
-  window_duration = contains(local.per_cluster_alerts, each.key) ? "P2D" : "PT15M"
+  # Two days is the longest that an alert can look back. Those on what clusters send need it.
+  window_duration = can(each.value.split_by) ? "P2D" : "PT15M"
 
   criteria {
     query                   = local.alert_queries[each.key]
@@ -84,9 +92,9 @@ resource "azurerm_monitor_scheduled_query_rules_alert_v2" "this" {
     operator                = "GreaterThan"
     threshold               = 0
 
-    # Otherwise a second cluster's trouble would go unannounced while the first one's alert is open.
+    # Otherwise the trouble of a second cluster, or zone, would go unannounced while the first one's alert is open.
     dynamic "dimension" {
-      for_each = contains(local.per_cluster_alerts, each.key) ? ["Cluster"] : []
+      for_each = try(each.value.split_by, [])
 
       content {
         name     = dimension.value

@@ -210,7 +210,7 @@ variable "alert_emails" {
 }
 
 variable "reporting_clusters" {
-  description = "The clusters that must keep running zonefix verify --send, by the names that they send."
+  description = "The clusters that must keep running zonefix verify --send and zonefix report --send, by the names that they send."
   type        = set(string)
   default     = []
   nullable    = false

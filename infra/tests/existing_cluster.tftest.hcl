@@ -30,7 +30,7 @@ run "settings" {
   }
 
   assert {
-    condition     = strcontains(azurerm_monitor_scheduled_query_rules_alert_v2.this["verify-silent"].criteria[0].query, "let listed = dynamic([\"prod\",\"staging\"]);")
+    condition     = alltrue([for name in ["verify-silent", "report-silent"] : strcontains(azurerm_monitor_scheduled_query_rules_alert_v2.this[name].criteria[0].query, "let listed = dynamic([\"prod\",\"staging\"]);")])
     error_message = "A listed cluster must be missed even if it has never reported."
   }
 

@@ -1,6 +1,7 @@
 """The workbook's and the alerts' queries, as Terraform deploys them, against what the code really exports."""
 
 import json
+import re
 
 import pytest
 
@@ -105,15 +106,27 @@ def test_every_panel_is_on_a_page_that_has_a_tab(workbook):
     )
 
 
-@pytest.mark.parametrize("name", ["verify-failed", "verify-silent", "objective-missed", "zone-down"])
-def test_an_alert_on_what_clusters_send_fires_for_each_cluster_and_looks_back_as_far_as_it_can(deployed, name):
+@pytest.mark.parametrize(
+    ("name", "split_by"),
+    [
+        *((name, ["Cluster"]) for name in ("verify-failed", "verify-silent", "report-silent", "objective-missed")),
+        *((name, ["Cluster", "Zone"]) for name in ("zone-down", "zone-in-doubt")),
+    ],
+)
+def test_an_alert_on_what_clusters_send_fires_for_each_and_looks_back_as_far_as_it_can(deployed, name, split_by):
     alert = deployed[f'{QUERY_ALERTS}["{name}"]']
     (criteria,) = alert["criteria"]
     (analysis,) = kusto.analyse([criteria["query"]])
-    assert [each["name"] for each in criteria["dimension"]] == ["Cluster"]
-    assert analysis.columns["Cluster"] == "string"
+    assert [each["name"] for each in criteria["dimension"]] == split_by
+    assert {analysis.columns[each] for each in split_by} == {"string"}
     assert "datetime" not in analysis.columns.values()  # Azure would sort the rows into windows by it.
     assert alert["window_duration"] == "P2D"
+
+
+def test_the_manual_has_every_alert(deployed):
+    names = {values["name"].removeprefix("zonefix-") for address, values in deployed.items() if "_alert" in address}
+    section = (ROOT / "docs/operate.md").read_text().partition("## Alerts")[2].partition("\n## ")[0]
+    assert set(re.findall(r"^\| ([a-z-]+) \|", section, re.M)) == names
 
 
 def test_query_alerts_are_created_well_after_the_workspace(resources):

@@ -43,7 +43,7 @@ def dead_cluster(tmp_path):
 def test_a_report_is_one_event_with_every_count(endpoint):
     zones = [
         ZoneCounts("eastus2-1", {"down": 2, "unknown": 1}, 3, True),
-        ZoneCounts("eastus2-2", {"survives": 3}, None, False),
+        ZoneCounts("eastus2-2", {"survives": 3}, None, None),
     ]
     findings = {("a-rule", "error"): 1, ("a-rule", "info"): 3}
     sending.send_report("prod", ReportCounts(zones, findings, {"a-cause": 2}, is_complete=False))
@@ -54,7 +54,7 @@ def test_a_report_is_one_event_with_every_count(endpoint):
         {"zone": "eastus2-1", "survives": 0, "interrupted": 0, "down": 2, "unknown": 1}
         | {"objectives_missed": 3, "zone_down": True},
         {"zone": "eastus2-2", "survives": 3, "interrupted": 0, "down": 0, "unknown": 0}
-        | {"objectives_missed": None, "zone_down": False},
+        | {"objectives_missed": None, "zone_down": None},
     ]
     assert json.loads(fields["rules"]) == [{"rule": "a-rule", "findings": 4, "error": 1, "warning": 0, "info": 3}]
     assert json.loads(fields["stuck_pods"]) == [{"cause": "a-cause", "pods": 2}]

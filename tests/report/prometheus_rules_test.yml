@@ -27,6 +27,51 @@ tests:
               description: Run zonefix explain, and then zonefix shift for that zone.
       - {alertname: ZonefixZoneDown, eval_time: 10m, exp_alerts: []}
 
+  - name: a zone that may be down has an alert of its own
+    interval: 5m
+    input_series:
+      - {series: 'zonefix_zone_down{cluster="prod", zone="eastus2-1"}', values: 0 NaN 1 0}
+    alert_rule_test:
+      - alertname: ZonefixZoneInDoubt
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: prod, zone: eastus2-1}
+            exp_annotations:
+              summary: eastus2-1 may be down in prod
+              description: Check that zone's nodes, and Azure Service Health.
+      - {alertname: ZonefixZoneDown, eval_time: 5m, exp_alerts: []}
+      - {alertname: ZonefixZoneInDoubt, eval_time: 10m, exp_alerts: []}
+      - {alertname: ZonefixZoneInDoubt, eval_time: 15m, exp_alerts: []}
+
+  - name: if the gateway is lost, an alert lasts until the one for a stale report has fired
+    interval: 5m
+    input_series:
+      - {series: 'zonefix_zone_down{cluster="prod", zone="eastus2-1"}', values: 1x12 stale}
+      - {series: 'zonefix_zone_down{cluster="prod", zone="eastus2-2"}', values: _x12 NaN stale}
+      - {series: 'zonefix_objectives_missed{cluster="prod", zone="eastus2-1"}', values: 2x12 stale}
+      - {series: 'zonefix_report_timestamp_seconds{cluster="prod"}', values: 0+300x12 stale}
+    promql_expr_test:
+      - expr: count(ALERTS{alertstate="firing"})
+        eval_time: 3h
+        exp_samples: [{labels: "{}", value: 3}]
+      - expr: count(ALERTS{alertstate="firing"})
+        eval_time: 3h5m
+        exp_samples: [{labels: "{}", value: 4}]
+      - expr: count by (alertname) (ALERTS)
+        eval_time: 4h5m
+        exp_samples: [{labels: '{alertname="ZonefixReportStale"}', value: 1}]
+
+  - name: a 0 from a second gateway doesn't hide an unknown
+    interval: 5m
+    input_series:
+      - {series: 'zonefix_objectives_missed{cluster="prod", zone="eastus2-1", pod="a"}', values: 0x10}
+      - series: 'zonefix_objectives_missed{cluster="prod", zone="eastus2-1", pod="b"}'
+        values: NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 50m
+        exp_samples: [{labels: '{alertname="ZonefixObjectiveMissed"}', value: 1}]
+
   - name: a miss fires if it lasts or is unknown, but not from one report
     interval: 5m
     input_series:

@@ -11,7 +11,7 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.cluster.world import Z1, Z2, Z3, World
+from tests.cluster.world import NODES, Z1, Z2, Z3, World
 from tests.in_process import zonefix
 from tests.report import clusters
 from tools import toolchain
@@ -91,6 +91,17 @@ def test_a_zone_that_is_down(report):
     metrics = parsed(report(world))
     assert metrics["zonefix_zone_down"] == {(Z1,): 0, (Z2,): 0, (Z3,): 1}
     assert 0 not in metrics["zonefix_objectives_missed"].values()  # As in the report, there is no all-clear meanwhile.
+
+
+@pytest.mark.parametrize("dead", [{Z3: "apps-3"}, {Z1: "apps-1", Z2: "apps-2", Z3: "apps-3"}], ids=["one", "all"])
+def test_a_zone_that_may_be_down_is_not_said_to_be_up(report, dead):
+    world = clusters.healthy()
+    world.objects = [each for each in world.objects if each["kind"] != "Node" or each["metadata"]["name"] in NODES]
+    for name in dead.values():
+        world.kill(name)
+    down = parsed(report(world))["zonefix_zone_down"]
+    assert {zone for (zone,), value in down.items() if math.isnan(value)} == dead.keys()
+    assert {zone for (zone,), value in down.items() if value == 0} == {Z1, Z2, Z3} - dead.keys()
 
 
 def test_an_incomplete_input_has_no_zero_and_is_never_fresh(report):

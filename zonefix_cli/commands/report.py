@@ -25,6 +25,7 @@ from zonefix_cluster.scheduling.autoscalers import state_of
 from zonefix_cluster.simulate.results import left_out
 from zonefix_cluster.simulate.service_levels import ServiceLevel
 from zonefix_cluster.snapshot import kinds
+from zonefix_cluster.snapshot.outages import zones_in_doubt
 from zonefix_function.settings import read_policy
 
 
@@ -78,7 +79,7 @@ def run(
     findings, ignored = sort_findings(scanned, loaded.cluster, acceptance)
     report = report_of(state, findings, scanned.diagnoses, is_complete=not loaded.incomplete)
     page = Page(name, datetime.now(UTC), file_names, report, scanned.overview, loaded, len(ignored), inputs)
-    counts = counts_of(report, is_complete=not loaded.incomplete)
+    counts = counts_of(report, zones_in_doubt(loaded.cluster), is_complete=not loaded.incomplete)
     _print(page, counts, output)
     status = loaded.finish(_exit_status(report))
     if send:

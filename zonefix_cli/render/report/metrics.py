@@ -14,7 +14,7 @@ from zonefix_cluster.explain.causes import CAUSES
 from zonefix_cluster.report.counts import ReportCounts
 from zonefix_cluster.simulate.service_levels import ServiceLevel
 
-_Samples = Mapping[tuple[str, ...], float]  # By the values of the labels after `cluster`.
+_Samples = Mapping[tuple[str, ...], float | None]  # By the values of the labels after `cluster`. None is unknown.
 
 
 def metrics_of(cluster_name: str, counts: ReportCounts, time: datetime) -> bytes:
@@ -23,8 +23,8 @@ def metrics_of(cluster_name: str, counts: ReportCounts, time: datetime) -> bytes
     for name, labels, meaning, samples in _gauges(counts):
         gauge = Gauge(name, meaning, ("cluster", *labels), registry=registry)
         for values, number in sorted(samples.items()):
-            if number or counts.is_complete:
-                gauge.labels(*map(plain, (cluster_name, *values))).set(number)
+            if number != 0 or counts.is_complete:
+                gauge.labels(*map(plain, (cluster_name, *values))).set(math.nan if number is None else number)
     meaning = "When the report was made, or 0 if its input was incomplete."
     made = Gauge("zonefix_report_timestamp_seconds", meaning, ("cluster",), registry=registry)
     made.labels(plain(cluster_name)).set(int(time.timestamp()) if counts.is_complete else 0)
@@ -43,9 +43,14 @@ def _gauges(counts: ReportCounts) -> Iterator[tuple[str, tuple[str, ...], str, _
         "zonefix_objectives_missed",
         ("zone",),
         "Workloads that miss their objective if the zone fails. NaN if none was found, but that is no all-clear.",
-        {(each.zone,): math.nan if each.objectives_missed is None else each.objectives_missed for each in zones},
+        {(each.zone,): each.objectives_missed for each in zones},
     )
-    yield "zonefix_zone_down", ("zone",), "1 if the zone is down now.", {(each.zone,): each.is_down for each in zones}
+    yield (
+        "zonefix_zone_down",
+        ("zone",),
+        "1 if the zone is down now. NaN if it may be.",
+        {(each.zone,): each.is_down for each in zones},
+    )
     yield (
         "zonefix_findings",
         ("rule", "severity"),
