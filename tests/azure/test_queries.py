@@ -48,7 +48,9 @@ def exported():
         patch.setenv(CONNECTION_STRING, ingestion.settings[CONNECTION_STRING])
         sending.send_verify("prod", "ok")
         zones = [ZoneCounts("eastus2-1", {"down": 1}, 1, False)]
-        sending.send_report("prod", ReportCounts(zones, {("pv-zone-terms", "error"): 1}, {"unknown": 1}, True))
+        counts = ReportCounts(zones, {("pv-zone-terms", "error"): 1}, {"unknown": 1}, True)
+        sending.send_report("prod", counts)
+        sending.send_report("prod", counts._replace(is_complete=False))
         for settings in ({}, {"DRY_RUN": "true"}):
             webhook = Webhook({**ingestion.settings, **settings, "ZONEFIX_RULES": "pod-node-name=deny"})
             webhook.review(Endpoint.MUTATE, "", body_of(volume(split_terms())))
@@ -93,6 +95,11 @@ def test_every_query_parses_and_names_only_what_is_exported(queries, exported):
         assert mistakes(analysis, exported) == [], query
         if any(value.startswith("zonefix.decision") for _, value in analysis.compared):
             assert ["server_dry_run", "false"] in analysis.compared, f"verify would inflate {query}"
+
+
+def test_no_chart_draws_an_incomplete_report_as_zero():
+    charts = [(ROOT / f"infra/queries/{name}.kql").read_text() for name in ("zones-down", "zones-at-risk", "findings")]
+    assert all(["complete", "false"] in analysis.compared for analysis in kusto.analyse(charts))
 
 
 def test_every_panel_is_on_a_page_that_has_a_tab(workbook):
