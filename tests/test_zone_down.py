@@ -184,6 +184,28 @@ def test_explain_opens_with_what_a_shift_brings_back_and_what_waits(tmp_path):
     assert f"zonefix shift {Z3} --apply --evict --out-of-service --azure" in text
 
 
+@pytest.mark.parametrize(("proven_off", "proof"), [(0, " --azure"), (1, " --azure"), (2, "")])
+def test_explain_and_shift_ask_azure_only_about_nodes_that_are_not_proven_off(proven_off, proof, tmp_path):
+    world = busy_outage()
+    for name in IN_ZONE_3[:proven_off]:
+        world.get("Node", name)["spec"]["taints"].append({"key": SHUTDOWN, "effect": "NoSchedule"})
+    command = f"zonefix shift {Z3} --apply --evict --out-of-service{proof}"
+    assert f"{command}\n" in printed(world, tmp_path, "explain").stdout
+    assert run_json(world, tmp_path, "shift", Z3)[1]["next"] == command
+
+
+def test_explain_and_shift_both_evict_from_a_node_that_has_survived(tmp_path):
+    world = outage()
+    world.node("apps-4", Z3, {"agentpool": "apps"}, unschedulable=True)
+    for node in (each for each in world.objects if each["kind"] == "Node"):
+        node["status"]["nodeInfo"] = {"kubeletVersion": "v1.36.0"}  # It takes a policy.
+    world.deployment("web", ["apps-1", "apps-2", None], topologySpreadConstraints=spread("web"))
+    world.deployment("api", ["apps-1", "apps-4"])
+    command = f"zonefix shift {Z3} --apply --evict"
+    assert f"{command}\n" in printed(world, tmp_path, "explain").stdout
+    assert run_json(world, tmp_path, "shift", Z3)[1]["next"] == command
+
+
 def test_a_pod_whose_disk_is_in_the_zone_waits_and_one_with_zrs_is_freed():
     world = busy_outage()
     world.pool(Z1, Z2, Z3)

@@ -59,10 +59,11 @@ def run(
     loaded.require(kinds.NODE, kinds.POD, *[kinds.BUDGET] * apply)
     require_namespace(loaded.cluster, namespace)
     chosen = _chosen(loaded.cluster, targets or (), namespace)
-    balances = [each for each in _balances(state_of(loaded.cluster), chosen) if not each.is_even]
+    state = state_of(loaded.cluster)
+    balances = [each for each in _balances(state, chosen) if not each.is_even]
     uneven, stopped = frozenset(each.group.reference for each in balances), {}
     if apply and inputs.client and uneven:
-        session = ShiftSession(inputs.client, loaded.cluster)
+        session = ShiftSession(inputs.client, state)
         stopped = dict(session.rebalance(RebalanceRun(timeout, groups=uneven)).stopped)
         balances = _balances(session.state, uneven)
     if output is options.Format.JSON:

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -8,7 +7,7 @@ from zonefix_cli import options
 from zonefix_cli.errors import FAILED, FINE, PROBLEMS, CommandError
 from zonefix_cli.operations.shift_session import WANTED, ShiftSession, route_in
 from zonefix_cli.render import shift as render
-from zonefix_cli.render.commands import command_text
+from zonefix_cli.render.commands import Flags, command_text
 from zonefix_cli.render.paragraphs import print_labelled, sentence
 from zonefix_cli.render.terminal import counted, note, print_json
 from zonefix_cli.sources.azure.power import nodes_that_are_off
@@ -30,11 +29,9 @@ from zonefix_cluster.simulate.drill import zones_with_nodes
 from zonefix_cluster.simulate.shift import ShiftRow, Stage, forecast
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.cluster import Cluster
-from zonefix_cluster.snapshot.geography import zone_of
-from zonefix_cluster.snapshot.kinds.node import Node
 from zonefix_cluster.snapshot.kinds.pod import node_name_of
-from zonefix_cluster.snapshot.objects import labels_of, name_of
-from zonefix_cluster.snapshot.outages import ZoneHealth, is_unreachable, zone_health, zones_down
+from zonefix_cluster.snapshot.objects import name_of
+from zonefix_cluster.snapshot.outages import ZoneHealth, zone_health, zones_down
 from zonefix_cluster.snapshot.shifts import record_on, shifts_of
 from zonefix_cluster.snapshot.validation import InputError
 from zonefix_cluster.wording import listed
@@ -88,47 +85,44 @@ def run(
     try:
         state = state_of(loaded.cluster)
         zone = zone_named(zone, sorted({*zones_with_nodes(state), *_zones_left(loaded.cluster)}))
+        session = ShiftSession(inputs.client, state) if inputs.client else None
         if undo:
-            status = _undo(zone, inputs, loaded, output, timeout, apply=apply)
+            status = _undo(UndoRun(timeout, zone=zone), session if apply else None, inputs.flags, loaded, output)
         else:
             if why := why_not_shift(zone, state):
                 raise CommandError(f"can't shift out of {zone}: {why}")
-            off = nodes_that_are_off(_unreachable(zone, state)) if azure else frozenset[str]()
+            off = nodes_that_are_off(marks.unreachable_in(zone, state.cluster)) if azure else frozenset[str]()
+            # Whoever could carry the plan out gets the route that their own rights allow. A reader gets the best one.
+            if session and (apply or session.may_cordon()):
+                route = session.best_route(zone)
+            else:
+                route = route_in(loaded.cluster, inputs.client)
             wanted = ShiftRun(
                 timeout,
                 zone=zone,
                 since=datetime.now(UTC).replace(microsecond=0),
-                route=route_in(loaded.cluster, inputs.client),
+                route=route,
                 evict=evict,
                 out_of_service=out_of_service,
                 assume_off=assume_off,
                 off_in_azure=off,
             )
-            status = _shift(wanted, state, inputs, loaded, output, apply=apply)
+            if session and apply:
+                if assume_off:
+                    note(f"zonefix: {render.ASSUME_OFF_RISK}")
+                wanted, state = session.shift(wanted), session.state
+            status = _answer(wanted, state, inputs.flags, loaded, output, apply=apply)
     except InputError as error:
         raise CommandError(str(error)) from None
     raise typer.Exit(loaded.finish(status))
 
 
-def _shift(run: ShiftRun, state: State, inputs: Inputs, loaded: Loaded, output: options.Format, *, apply: bool) -> int:
-    session = ShiftSession(inputs.client, loaded.cluster) if inputs.client else None
-    # Whoever could carry the plan out gets the route that their own rights allow. A reader gets the cluster's best.
-    if session and (apply or session.may_cordon()):
-        run = replace(run, route=session.best_route(run.zone))
-    if session and apply:
-        if run.assume_off:
-            note(f"zonefix: {render.ASSUME_OFF_RISK}")
-        run = session.shift(run)
-        state = session.state
+def _answer(run: ShiftRun, state: State, flags: Flags, loaded: Loaded, output: options.Format, *, apply: bool) -> int:
     rows = forecast(Exits(state, run.zone, run.route), run.affected)
-    dead = _unreachable(run.zone, state)
     proven = sum(
-        marks.may_be_declared_off(
-            dict(node), is_off_in_azure=name_of(node) in run.off_in_azure, assume_off=run.assume_off
-        )
-        for node in dead
+        marks.may_be_declared_off(node, is_off_in_azure=name_of(node) in run.off_in_azure, assume_off=run.assume_off)
+        for node in marks.unreachable_in(run.zone, state.cluster)
     )
-    following = _next_command(run, rows, needs_azure=proven < len(dead) or bool(run.off_in_azure), is_applied=apply)
     answer = render.ShiftAnswer(
         run.zone,
         run.zone in zones_down(state.cluster),
@@ -137,37 +131,33 @@ def _shift(run: ShiftRun, state: State, inputs: Inputs, loaded: Loaded, output: 
         rows,
         proven,
         list(raise_maximum_steps(run.zone, state)),
-        following,
+        _next_command(run, rows, state.cluster, is_applied=apply),
         run.staying if apply else None,
         run.problems,
-        is_finished=following == undo_command(run.zone),
     )
     if output is options.Format.JSON:
-        print_json(render.document(answer, inputs.flags) | loaded.json())
+        print_json(render.document(answer, flags) | loaded.json())
     else:
-        render.print_answer(answer, inputs.flags)
+        render.print_answer(answer, flags)
     if run.problems:
         return FAILED
     is_unmoved = apply and run.evict and any(each.moving or each.reasons for each in rows)
     return PROBLEMS if is_unmoved or any(each.running < each.replicas for each in rows) else FINE
 
 
-def _next_command(run: ShiftRun, rows: list[ShiftRow], *, needs_azure: bool, is_applied: bool) -> Command:
+def _next_command(run: ShiftRun, rows: list[ShiftRow], cluster: Cluster, *, is_applied: bool) -> Command:
     """The shift with every step that would still help or, if none would, what comes after it."""
-    frees = any(each.returning[Stage.OUT_OF_SERVICE] for each in rows)
-    evicts = frees or any(each.returning[Stage.EVICT] or each.moving for each in rows)
     is_stuck = any(each.running < each.replicas for each in rows)
     is_in_vain = is_stuck and run.route.via is Via.NONE
-    if (is_applied or is_in_vain) and not (evicts or run.problems):
+    if (is_applied or is_in_vain) and not (render.helping_stages(rows) or run.problems):
         return Command("zonefix", ("explain",)) if is_stuck else undo_command(run.zone)
-    flags = [*["--evict"] * (evicts or run.evict), *["--out-of-service"] * (frees or run.out_of_service)]
-    flags += ["--assume-off"] if run.assume_off else ["--azure"] * (frees and needs_azure)
-    return Command("zonefix", ("shift", run.zone, "--apply", *flags), reads_inputs=False)
+    asked = [*[Stage.EVICT] * run.evict, *[Stage.OUT_OF_SERVICE] * run.out_of_service]
+    return render.apply_command(run.zone, {*render.helping_stages(rows), *asked}, cluster, assume_off=run.assume_off)
 
 
-def _undo(zone: str, inputs: Inputs, loaded: Loaded, output: options.Format, timeout: float, *, apply: bool) -> int:
-    cluster = loaded.cluster
-    problems: tuple[str, ...] = ()
+def _undo(run: UndoRun, session: ShiftSession | None, flags: Flags, loaded: Loaded, output: options.Format) -> int:
+    """Without a session it only says what it would do."""
+    cluster, zone, apply = loaded.cluster, run.zone, session is not None
     nodes = sum(record.zone == zone for record in filter(None, map(record_on, cluster.all(kinds.NODE))))
     pods = sum(shifted_from(pod) == zone and not node_name_of(pod) for pod in cluster.all(kinds.POD))
     is_shifted = pods or any(each.zone == zone for each in shifts_of(cluster))
@@ -176,11 +166,10 @@ def _undo(zone: str, inputs: Inputs, loaded: Loaded, output: options.Format, tim
     )
     if is_shifted and zone in zones_down(cluster):
         note(f"zonefix: {zone} is still down. Without the shift, a hard spread may hold new pods for it again")
-    if apply and inputs.client:
-        problems = ShiftSession(inputs.client, cluster).undo(UndoRun(timeout, zone=zone)).problems
+    problems = session.undo(run).problems if session else ()
     if output is options.Format.JSON:
         fields = {"zone": zone, "applied": apply, "nodes": nodes, "pending_pods": pods, "problems": list(problems)}
-        print_json(fields | {"next": command_text(following, inputs.flags)} | loaded.json())
+        print_json(fields | {"next": command_text(following, flags)} | loaded.json())
         return FAILED if problems else FINE
     if not is_shifted:
         print(f"The cluster is not shifted out of {zone}, so there is nothing to undo.")
@@ -195,14 +184,10 @@ def _undo(zone: str, inputs: Inputs, loaded: Loaded, output: options.Format, tim
     for problem in problems:
         print_labelled("", sentence(problem), indent=2, width=0)
     if is_shifted and not problems:
-        print(f"Next: {command_text(following, inputs.flags)}")
+        print(f"Next: {command_text(following, flags)}")
     return FAILED if problems else FINE
 
 
 def _zones_left(cluster: Cluster) -> set[str]:
     """The zones that something shows a shift out of. They may have no node any more."""
     return {*(each.zone for each in shifts_of(cluster)), *filter(None, map(shifted_from, cluster.all(kinds.POD)))}
-
-
-def _unreachable(zone: str, state: State) -> list[Node]:
-    return [node for node in state.cluster.all(kinds.NODE) if zone_of(labels_of(node)) == zone and is_unreachable(node)]

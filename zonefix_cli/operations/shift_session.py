@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice, product
 from typing import TypeVar
 
@@ -77,12 +77,15 @@ def _policy_version(client: Client) -> str:
 
 
 class ShiftSession:
-    def __init__(self, client: Client, first: Cluster) -> None:
+    def __init__(self, client: Client, first: State) -> None:
         """`first` is the cluster as it was read, with Azure's records, which aren't asked for again."""
-        self._client, self._api, self._first = client, Api(client), first
-        self._policy_version = _policy_version(client)
+        self._client, self._api, self._first = client, Api(client), first.cluster
         self._forbidden: set[str] = set()  # Paths.
-        self.state = state_of(first)  # As of the last look.
+        self.state = first  # As of the last look.
+
+    @cached_property
+    def _policy_version(self) -> str:
+        return _policy_version(self._client)
 
     def may_cordon(self) -> bool:
         return not self._api.missing_rights([Right("patch", "nodes")])
@@ -113,7 +116,7 @@ class ShiftSession:
 
     def rebalance(self, run: RebalanceRun) -> RebalanceRun:
         self._api.require_rights(_EVICTING._replace(namespace=each.namespace) for each in sorted(run.groups))
-        return self._run(run, lambda _: SeenWorkloads(self._read(), time.monotonic()), next_rebalance_step)
+        return self._run(run, self._look_at_workloads, next_rebalance_step)
 
     def _run(self, run: R, observe: Callable[[R], Seen], next_step: Callable[[R, Seen], NextStep[R]]) -> R:
         # Nothing is ever half done, so there is no journal, and an interrupt may stop it anywhere.
@@ -123,8 +126,9 @@ class ShiftSession:
             runner.run(run)
         return runner.record
 
-    def _read(self) -> State:
-        cluster, first = read_live(self._client, WANTED), self._first
+    def _adopt(self, cluster: Cluster) -> State:
+        """Makes a new reading the session's state."""
+        first = self._first
         # Evicting on a partial view could take what an unseen budget or webhook protects.
         for name in cluster.refused.keys() - first.refused.keys():
             raise ApiError(503, cluster.refused[name], request=f"listing {kinds.BY_NAME[name].resource}")
@@ -132,15 +136,23 @@ class ShiftSession:
         self.state = state_of(cluster)
         return self.state
 
+    def _look_at_workloads(self, _: RebalanceRun) -> SeenWorkloads:
+        return SeenWorkloads(self._adopt(read_live(self._client, WANTED)), time.monotonic())
+
     def _look(self, zone: str, probed: Route | None) -> SeenCluster:
         client = self._client
         admission = list(filter(None, map(self._find, self._admission_paths())))
         adds_affinity = self._adds_affinity(zone, probed) if probed else None
-        nodes = client.items(requests.collection_path("v1", "Node"))
         unscheduled = client.items(requests.collection_path("v1", "Pod"), {"fieldSelector": "spec.nodeName="})
         by_key = {key_of(pod): pod for pod in unscheduled}
         is_hidden = not self._forbidden.isdisjoint(self._admission_paths())
-        return SeenCluster(self._read(), nodes, by_key, admission, adds_affinity, time.monotonic(), is_hidden)
+        cluster = read_live(client, [kind for kind in WANTED if kind is not kinds.NODE])
+        # A patch needs its node whole, so the model gets its nodes from that list too.
+        nodes = client.items(requests.collection_path("v1", "Node"))
+        for node in nodes:
+            cluster.put(kinds.NODE, kinds.NODE.read(node))
+        cluster.listed.add(kinds.NODE.name)
+        return SeenCluster(self._adopt(cluster), nodes, by_key, admission, adds_affinity, time.monotonic(), is_hidden)
 
     def _admission_paths(self) -> Iterator[str]:
         yield f"/apis/{_GROUP}/v1/{kinds.WEBHOOKS.resource}/{shift_admission.NAME}"

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 
 from zonefix_cli.render.commands import Flags, print_remedy
 from zonefix_cli.render.paragraphs import print_labelled
-from zonefix_cluster.findings import Command, Remedy, Step
+from zonefix_cli.render.shift import apply_command, helping_stages
+from zonefix_cluster.findings import Remedy, Step
 from zonefix_cluster.operations.shift.refusals import why_not_shift
 from zonefix_cluster.remedies.outages import shift_step
 from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.simulate.shift import ShiftRow, Stage
-from zonefix_cluster.snapshot.validation import InputError
 from zonefix_cluster.wording import full_name
 
 _WIDTH = 8
@@ -22,10 +22,7 @@ _FLAGS = {
 
 
 def print_outage(zone: str, rows: list[ShiftRow], state: State, flags: Flags) -> None:
-    try:
-        refusal = why_not_shift(zone, state)
-    except InputError as error:
-        refusal = str(error)
+    refusal = why_not_shift(zone, state)
     for label, lines in _parts([each for each in rows if each.running < each.replicas], can_shift=not refusal):
         for number, line in enumerate(lines):
             print_labelled("" if number else label, line, 0, _WIDTH)
@@ -35,11 +32,9 @@ def print_outage(zone: str, rows: list[ShiftRow], state: State, flags: Flags) ->
 
 
 def _steps(zone: str, rows: list[ShiftRow], state: State) -> list[Step]:
-    stages = [stage for stage in _FLAGS if any(each.returning[stage] for each in rows)]
-    if not stages:
+    if not any(each.returning[stage] for each in rows for stage in _FLAGS):
         return [shift_step(zone, state.cluster)]
-    proof = ["--azure"] * (Stage.OUT_OF_SERVICE in stages)
-    apply = Command("zonefix", ("shift", zone, *_FLAGS[stages[-1]], *proof), reads_inputs=False)
+    apply = apply_command(zone, helping_stages(rows), state.cluster)
     return [shift_step(zone, state.cluster), Step("carry it out", (apply,))]
 
 

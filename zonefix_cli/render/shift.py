@@ -1,6 +1,6 @@
 """The answers of `shift`, as JSON and as text."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from zonefix_cli.render.commands import Flags, command_text, print_remedy, remedy_fields
@@ -8,7 +8,10 @@ from zonefix_cli.render.paragraphs import print_labelled, sentence
 from zonefix_cli.render.terminal import Cell, counted, print_table, styled
 from zonefix_cluster.findings import Command, Remedy, Step
 from zonefix_cluster.operations.shift.admission import Route, Via
+from zonefix_cluster.operations.shift.marks import may_be_declared_off, unreachable_in
+from zonefix_cluster.remedies.outages import undo_command
 from zonefix_cluster.simulate.shift import ShiftRow, Stage
+from zonefix_cluster.snapshot.cluster import Cluster
 from zonefix_cluster.snapshot.outages import ZoneHealth
 from zonefix_cluster.wording import full_name, listed
 from zonefix_core.documents import Json
@@ -28,11 +31,27 @@ class ShiftAnswer(NamedTuple):
     rows: list[ShiftRow]
     proven_off: int  # Of the unreachable nodes.
     raises: list[Step]
-    next_command: Command | None
+    next_command: Command
     # These are known only after a run.
     staying: Mapping[tuple[str, str], str] | None = None
     problems: Sequence[str] = ()
-    is_finished: bool = False  # The next command undoes the shift.
+
+
+def helping_stages(rows: Sequence[ShiftRow]) -> list[Stage]:
+    """The steps after the cordon that would bring a replica back, or take one out of the zone."""
+    if any(each.returning[Stage.OUT_OF_SERVICE] for each in rows):
+        return [Stage.EVICT, Stage.OUT_OF_SERVICE]
+    return [Stage.EVICT] if any(each.returning[Stage.EVICT] or each.moving for each in rows) else []
+
+
+def apply_command(zone: str, stages: Collection[Stage], cluster: Cluster, *, assume_off: bool = False) -> Command:
+    """The command that carries a shift out. It asks Azure only if the cluster doesn't prove every dead node off."""
+    flags = [each.value for each in Stage if each is Stage.APPLY or each in stages]
+    if assume_off:
+        flags.append("--assume-off")
+    elif Stage.OUT_OF_SERVICE in stages and not all(map(may_be_declared_off, unreachable_in(zone, cluster))):
+        flags.append("--azure")
+    return Command("zonefix", ("shift", zone, *flags), reads_inputs=False)
 
 
 def document(answer: ShiftAnswer, flags: Flags) -> Json:
@@ -45,7 +64,7 @@ def document(answer: ShiftAnswer, flags: Flags) -> Json:
             {"namespace": key[0], "name": key[1], "reason": why} for key, why in (answer.staying or {}).items()
         ],
         "problems": list(answer.problems),
-        "next": command_text(answer.next_command, flags) if answer.next_command else None,
+        "next": command_text(answer.next_command, flags),
         **remedy_fields(Remedy(tuple(answer.raises)), flags),
     }
 
@@ -80,9 +99,8 @@ def print_answer(answer: ShiftAnswer, flags: Flags) -> None:
             "Pools", "The zone's nodes count toward these pools' maximums, so no others can come.", 0, _WIDTH
         )
         print_remedy("", Remedy(tuple(answer.raises)), flags, indent=_WIDTH, width=0, as_sentences=True)
-    if answer.next_command:
-        label = "When it is well" if answer.is_finished else "Next"
-        print(styled(label.ljust(_WIDTH), "bold") + styled(command_text(answer.next_command, flags), "blue"))
+    label = "When it is well" if answer.next_command == undo_command(answer.zone) else "Next"
+    print(styled(label.ljust(_WIDTH), "bold") + styled(command_text(answer.next_command, flags), "blue"))
 
 
 def _headline(answer: ShiftAnswer) -> tuple[str, str]:

@@ -26,7 +26,7 @@ from zonefix_cluster.snapshot.kinds.pod import (
     not_modelled_in,
     other_scheduler,
 )
-from zonefix_cluster.snapshot.objects import is_terminating, key_of
+from zonefix_cluster.snapshot.objects import AnyObject, is_terminating, key_of
 from zonefix_cluster.snapshot.outages import is_on_unreachable_node, zone_health
 from zonefix_cluster.snapshot.pod_volumes import volumes_of
 from zonefix_cluster.snapshot.workloads import is_one_per_node
@@ -93,12 +93,11 @@ class Exits:
         """Whether a Pending pod came before the shift, and one that came after it would be better off."""
         if node_name_of(pod) or is_terminating(pod) or is_finished(pod) or is_one_per_node(pod):
             return False
-        loss = loss_if_stopped(pod, self.cluster)
         # A tie can come to light after the pod was made, as when a Deployment that selects the zone is rolled out.
         was_misjudged = shift.shifted_from(pod) == self.zone and self.ties.hold(pod)
         if (shift.is_marked(pod, self.zone) and not was_misjudged) or not self.route.covers(pod, self.cluster):
             return False
-        if (loss and loss.what is not Lost.JOB_ATTEMPT) or (old := Fit(pod, self.cordoned)).nodes:
+        if not can_be_freed(pod, self.cluster) or (old := Fit(pod, self.cordoned)).nodes:
             return False
         new = Outlook(Fit(self.replacement(pod), self.cordoned))
         offered = old.state.templates_of(PoolKind.NODE_POOL) & old.state.nodes.by_zone[self.zone]
@@ -135,6 +134,12 @@ class Exits:
         if node:
             scenario.bind(pod, node)
         return why
+
+
+def can_be_freed(pod: AnyObject, cluster: Cluster) -> bool:
+    """Whether a Pending pod may be deleted. A Job's has done no work yet."""
+    loss = loss_if_stopped(pod, cluster)
+    return loss is None or loss.what is Lost.JOB_ATTEMPT
 
 
 def why_budget_never_allows(pod: Pod, cluster: Cluster) -> str:

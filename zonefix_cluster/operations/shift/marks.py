@@ -4,8 +4,12 @@ from datetime import datetime
 
 from zonefix_cluster.operations import requests
 from zonefix_cluster.operations.requests import ApiRequest
-from zonefix_cluster.snapshot.objects import Taint, annotations_of, condition_of
-from zonefix_cluster.snapshot.outages import OUT_OF_SERVICE, SHUTDOWN, has_taint
+from zonefix_cluster.snapshot import kinds
+from zonefix_cluster.snapshot.cluster import Cluster
+from zonefix_cluster.snapshot.geography import zone_of
+from zonefix_cluster.snapshot.kinds.node import Node
+from zonefix_cluster.snapshot.objects import AnyObject, Taint, annotations_of, condition_of, labels_of
+from zonefix_cluster.snapshot.outages import OUT_OF_SERVICE, SHUTDOWN, has_taint, is_unreachable
 from zonefix_cluster.snapshot.shifts import RECORD, Mark, ShiftRecord, record_on
 from zonefix_core.documents import Json, dig
 
@@ -17,7 +21,11 @@ _ANNOTATIONS = {
 OFF_TAINT: Taint = {"key": OUT_OF_SERVICE, "value": "nodeshutdown", "effect": "NoExecute"}
 
 
-def may_be_declared_off(node: Json, *, is_off_in_azure: bool, assume_off: bool) -> bool:
+def unreachable_in(zone: str, cluster: Cluster) -> list[Node]:
+    return [node for node in cluster.all(kinds.NODE) if zone_of(labels_of(node)) == zone and is_unreachable(node)]
+
+
+def may_be_declared_off(node: AnyObject, *, is_off_in_azure: bool = False, assume_off: bool = False) -> bool:
     """Whether a node may be put out of service. One that is only cut off goes on running its pods."""
     ready = condition_of(node, "Ready").get("status")
     is_proven = is_off_in_azure or has_taint(node, SHUTDOWN)

@@ -19,7 +19,7 @@ from zonefix_cluster.scheduling.placing import place_among
 from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.snapshot.geography import NON_ZONAL
 from zonefix_cluster.snapshot.kinds.pod import Pod
-from zonefix_cluster.snapshot.objects import Reference, key_of, name_of
+from zonefix_cluster.snapshot.objects import Reference, name_of
 from zonefix_cluster.snapshot.pod_volumes import NO_VOLUMES, volumes_of
 from zonefix_cluster.snapshot.workloads import Group
 from zonefix_cluster.wording import full_name, listed
@@ -130,8 +130,7 @@ def next_rebalance_step(run: RebalanceRun, seen: SeenWorkloads) -> NextStep[Reba
             why = _why_it_stops(run, balance) or (f"it can't spare a pod while {gaps[0].why}" if gaps else "")
             if not why and (blockers := eviction_blockers(pod, budgets_of(cluster))):
                 why, is_passing = blockers[0].reason, bool(blockers[0].status.spare)
-            request = eviction_of(pod)
-            if not why and (refusal := run.refusal_of(request)) and not run.due([(request, "")], seen.seconds):
+            if not why and (refusal := run.standing_refusal(eviction_of(pod), seen.seconds)):
                 why, is_passing = refusal
             if is_passing:
                 awaited[full_name(lane.name)] = why
@@ -139,7 +138,7 @@ def next_rebalance_step(run: RebalanceRun, seen: SeenWorkloads) -> NextStep[Reba
                 stopped[reference] = why
             else:
                 before[reference] = balance.unevenness, turns.uid_of(pod)
-                writes.append((request, f"evicted pod {'/'.join(key_of(pod))}"))
+                writes.append(turns.evicting(pod))
                 break
     run = replace(run, stopped=stopped)
     if writes and not run.is_late:

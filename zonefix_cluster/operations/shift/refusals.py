@@ -5,11 +5,16 @@ from zonefix_cluster.snapshot.agent_pools import SYSTEM_TAINT
 from zonefix_cluster.snapshot.geography import NON_ZONAL
 from zonefix_cluster.snapshot.outages import zones_down
 from zonefix_cluster.snapshot.shifts import shifts_of
+from zonefix_cluster.snapshot.validation import InputError
 
 
 def why_not_shift(zone: str, state: State) -> str:
-    """Empty if the shift may go ahead. Raises InputError."""
-    for other in shifts_of(state.cluster):
+    """Empty if the shift may go ahead."""
+    try:
+        shifts = shifts_of(state.cluster)
+    except InputError as error:
+        return str(error)
+    for other in shifts:
         if other.zone != zone:
             return f"the cluster is shifted out of {other.zone} already; undo that first"
     for down in zones_down(state.cluster):

@@ -24,12 +24,16 @@ class Run:
 
     def due(self, writes: Iterable[tuple[ApiRequest, str]], now: float) -> Writes:
         """The writes that haven't been refused, and those that are worth another try by now."""
+        return [each for each in writes if self.standing_refusal(each[0], now) is None]
 
-        def is_due(request: ApiRequest) -> bool:
-            refusal, when = self.refusals.get(request.path, (None, 0))
-            return refusal is None or (refusal.may_pass and now - when >= _RETRY_SECONDS)
+    def standing_refusal(self, request: ApiRequest, now: float) -> Refusal | None:
+        """A request's refusal, unless the request is worth another try by now."""
+        refusal, when = self.refusals.get(request.path, (None, 0))
+        return None if refusal and refusal.may_pass and now - when >= _RETRY_SECONDS else refusal
 
-        return [each for each in writes if is_due(each[0])]
+    def refused_among(self, writes: Iterable[tuple[ApiRequest, str]]) -> dict[str, Refusal]:
+        """The refusals of some writes, by path."""
+        return {request.path: refusal for request, _ in writes if (refusal := self.refusal_of(request))}
 
     def refusal_of(self, request: ApiRequest) -> Refusal | None:
         return self.refusals[request.path][0] if request.path in self.refusals else None

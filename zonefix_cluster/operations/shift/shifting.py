@@ -102,7 +102,7 @@ def next_shift_step(run: ShiftRun, seen: SeenCluster) -> NextStep[ShiftRun]:
     if not run.is_late and (due := run.due(writes, seen.seconds)):
         deleted = Counter(workload for write, workload in deleting if write in due)
         return replace(run, deletions=run.deletions + deleted).sending(due, seen.seconds)
-    refused = {request.path: each for request, _ in (*cordoning, *writes) if (each := run.refusal_of(request))}
+    refused = run.refused_among([*cordoning, *writes])
     awaited = moves.awaited | {path: each.message for path, each in refused.items() if each.may_pass}
     if awaited and not run.is_late:
         return run.waiting(awaited)
@@ -118,7 +118,7 @@ def _admit(run: ShiftRun, seen: SeenCluster, exits: Exits) -> NextStep[ShiftRun]
     except ValueError as error:
         return Save(run.without_admission(str(error)))
     for request in admission_writes(wanted, seen.admission, run.zone, run.since):
-        if (refusal := run.refusal_of(request)) and not run.due([(request, "")], seen.seconds):
+        if refusal := run.standing_refusal(request, seen.seconds):
             said = redacted(refusal.message)  # It may quote the Function's address, with its token.
             without = run.without_admission(f"the cluster refused it: {said}")
             waiting = Wait("the cluster to take the affinity", IN_FORCE_SECONDS, said, if_late=without)
@@ -194,7 +194,7 @@ class _Moves:
                 self.staying |= dict.fromkeys(map(key_of, own), f"its workload can't spare it while {closing.why}")
             elif next_pod := self._next_of(lane, own, gaps):
                 chosen.append(next_pod)
-        return [(eviction_of(pod), f"evicted pod {'/'.join(key_of(pod))}") for pod in chosen]
+        return list(map(turns.evicting, chosen))
 
     def _why_it_may_come_back(self, pod: Pod) -> str:
         exits = self._exits

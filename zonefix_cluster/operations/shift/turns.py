@@ -7,7 +7,9 @@ from typing import NamedTuple, cast
 
 from zonefix_cluster.disruption.budgets import budgets_of
 from zonefix_cluster.disruption.quorums import Quorum, Quorums
+from zonefix_cluster.operations.eviction import eviction_of
 from zonefix_cluster.operations.live_pods import why_not_ready
+from zonefix_cluster.operations.requests import ApiRequest
 from zonefix_cluster.operations.shift.marks import OFF_TAINT
 from zonefix_cluster.operations.shift.run import Run
 from zonefix_cluster.scheduling.autoscalers.interface import Likelihood
@@ -89,6 +91,10 @@ def first_look(cluster: Cluster) -> tuple[frozenset[str], Mapping[Reference, int
 
 def uid_of(pod: Pod) -> str:
     return pod["metadata"].get("uid", "")
+
+
+def evicting(pod: Pod) -> tuple[ApiRequest, str]:
+    return eviction_of(pod), f"evicted pod {'/'.join(key_of(pod))}"
 
 
 def gaps_in(lane: Lane, state: State, run: Run) -> Iterator[Gap]:

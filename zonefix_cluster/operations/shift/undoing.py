@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass, replace
 
-from zonefix_cluster.disruption.stopping import Lost, loss_if_stopped
 from zonefix_cluster.operations import requests
 from zonefix_cluster.operations.shift import marks
+from zonefix_cluster.operations.shift.exits import can_be_freed
 from zonefix_cluster.operations.shift.run import Run, Writes
 from zonefix_cluster.operations.shift.shifting import IN_FORCE_SECONDS, SeenCluster
 from zonefix_cluster.operations.steps import Ending, Finish, NextStep, RunStatus, Save, Wait
-from zonefix_cluster.snapshot.cluster import Cluster
-from zonefix_cluster.snapshot.objects import AnyObject, is_terminating, key_of, name_of
+from zonefix_cluster.snapshot.objects import is_terminating, key_of, name_of
 from zonefix_cluster.snapshot.shifts import record_on
 from zonefix_core.shift import shifted_from
 from zonefix_core.shift_admission import NAME
@@ -52,9 +51,7 @@ def next_undo_step(run: UndoRun, seen: SeenCluster) -> NextStep[UndoRun]:
     ]
     if due := run.due(freeing, seen.seconds):
         return run.sending(due, seen.seconds)
-    refused = {
-        request.path: each for request, _ in (*restoring, *removing, *freeing) if (each := run.refusal_of(request))
-    }
+    refused = run.refused_among([*restoring, *removing, *freeing])
     if (passing := {path: each.message for path, each in refused.items() if each.may_pass}) and not run.is_late:
         return run.waiting(passing)
     problems = [f"{path}: {each.message}" for path, each in refused.items()]
@@ -67,9 +64,3 @@ def next_undo_step(run: UndoRun, seen: SeenCluster) -> NextStep[UndoRun]:
         if not can_be_freed(pod, seen.state.cluster)
     ]
     return Finish(replace(run, problems=tuple(problems)), Ending(RunStatus.FAILED if problems else RunStatus.DONE))
-
-
-def can_be_freed(pod: AnyObject, cluster: Cluster) -> bool:
-    """Whether a Pending pod may be deleted. A Job's has done no work yet."""
-    loss = loss_if_stopped(pod, cluster)
-    return loss is None or loss.what is Lost.JOB_ATTEMPT
