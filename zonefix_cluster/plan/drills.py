@@ -1,6 +1,7 @@
 """Drilling a draft, whose restarted pods the scheduler may put elsewhere than the model did."""
 
 from zonefix_cluster.plan.draft import Draft, NewNodes
+from zonefix_cluster.remedies.spec_fields import pod_with
 from zonefix_cluster.scheduling.fit import Fit
 from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.simulate.drill import Drill, drill, zones_with_nodes
@@ -31,12 +32,8 @@ def _landed_in(zone: str, pods: list[Pod], start: State) -> State:
             state.evict(pod)
             if usable := Fit(pod, state).nodes & state.nodes.by_zone[zone]:
                 node = state.nodes.first(state.capacity.least_allocated(usable))
-                moved.append(_with_node(pod, node.name))
+                moved.append(pod_with(pod, {"nodeName": node.name}))
             state.bind(pod, node)
     if moved:
         state.cluster = state.cluster.with_objects(kinds.POD, moved)
     return state
-
-
-def _with_node(pod: Pod, node: str) -> Pod:
-    return {**pod, "spec": {**pod["spec"], "nodeName": node}}

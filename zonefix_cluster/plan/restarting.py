@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from zonefix_cluster.findings import Step
 from zonefix_cluster.plan.draft import Draft, WorkloadEdit
-from zonefix_cluster.plan.rollouts import edited_fields, roll_out, to_real_zones, with_fields
+from zonefix_cluster.plan.rollouts import edited_fields, roll_out, to_real_zones
 from zonefix_cluster.plan.room import make_room, place
 from zonefix_cluster.remedies.failed_zone_disks import steps_for_disks
 from zonefix_cluster.remedies.pod_specs import unpin_step
+from zonefix_cluster.remedies.spec_fields import pod_with, with_fields
 from zonefix_cluster.remedies.tolerations import limit_toleration_step
 from zonefix_cluster.remedies.volumes import migrate_step
 from zonefix_cluster.scheduling.autoscalers.cluster_autoscaler import Undescribed, ZonesUnknown
@@ -152,7 +153,7 @@ def _settle(
         if not roll_out(trial, replica.group, served, edit):
             return False
         edited.add(replica.group.reference)
-        pod = {**pod, "spec": with_fields(pod["spec"], edit.fields)}
+        pod = pod_with(pod, edit.fields)
     for change in trial.node_changes[len(draft.node_changes) :]:
         change.apply(scenario)
     draft.keep(trial)

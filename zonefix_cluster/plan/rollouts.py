@@ -8,7 +8,7 @@ from typing import cast
 from zonefix_cluster.findings import Step
 from zonefix_cluster.plan.draft import Draft, WorkloadEdit
 from zonefix_cluster.plan.room import make_room, place
-from zonefix_cluster.remedies.stranding import PLACEMENT_FIELDS
+from zonefix_cluster.remedies.spec_fields import changed_fields, pod_with, with_fields
 from zonefix_cluster.remedies.zone_spreads import is_hard_zone_spread, keep_to_real_zones
 from zonefix_cluster.scheduling.changes import ReplacePod
 from zonefix_cluster.scheduling.filters.volumes import usable_zones
@@ -19,7 +19,7 @@ from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.cluster import Cluster
 from zonefix_cluster.snapshot.geography import NON_ZONAL
 from zonefix_cluster.snapshot.kinds.controller import template_of
-from zonefix_cluster.snapshot.kinds.pod import Pod, PodSpec, VolumeEntry
+from zonefix_cluster.snapshot.kinds.pod import Pod, VolumeEntry
 from zonefix_cluster.snapshot.objects import Reference, labels_of, name_of, namespace_of
 from zonefix_cluster.snapshot.pod_volumes import NO_VOLUMES, PodVolume, volumes_of
 from zonefix_cluster.snapshot.workloads import Group, top_owner
@@ -33,15 +33,6 @@ def edited_fields(steps: Sequence[Step], pod: Pod) -> Json:
     """The fields of a pod's spec that some steps change, with their new values."""
     *_, last = (change.pod for step in steps for change in step.changes or () if isinstance(change, ReplacePod))
     return changed_fields(pod["spec"], last["spec"])
-
-
-def changed_fields(before: PodSpec, after: PodSpec) -> Json:
-    return {key: after.get(key) for key in PLACEMENT_FIELDS if after.get(key) != before.get(key)}
-
-
-def with_fields(spec: PodSpec, fields: Json) -> PodSpec:
-    """A spec with some fields replaced. None takes one away."""
-    return cast(PodSpec, {key: value for key, value in {**spec, **fields}.items() if value is not None})
 
 
 def roll_out(draft: Draft, group: Group, workloads: Sequence[Reference], edit: WorkloadEdit) -> bool:
@@ -105,7 +96,7 @@ def _restart(draft: Draft, group: Group, workloads: Sequence[Reference], edit: W
     surges = group.reference.kind in REVISION_KEYS and dig(group.controller, "spec", "strategy", "type") != "Recreate"
     outgoing = {name_of(pod): _as_old_revision(pod, draft) for pod in replaced if surges}
     for pod in (*added, *replaced):
-        new: Pod = {**pod, "spec": with_fields(pod["spec"], {**edit.fields, "nodeName": None})}
+        new = pod_with(pod, {**edit.fields, "nodeName": None})
         volumes = volumes_of(cluster, new)
         state.evict(pod)
         if (node := place(new, volumes, state)) is None:

@@ -9,8 +9,9 @@ from zonefix_cluster.findings import Step
 from zonefix_cluster.plan.draft import Draft, NewNodes
 from zonefix_cluster.remedies.fixes import Cost
 from zonefix_cluster.remedies.new_nodes import NewNode, NodeOffer, node_offers, with_new_node
+from zonefix_cluster.remedies.pools import agent_pool_of
 from zonefix_cluster.remedies.search import cure, refit
-from zonefix_cluster.remedies.selectors import allow_step
+from zonefix_cluster.remedies.selectors import allow_step, without_keys
 from zonefix_cluster.scheduling.autoscalers import cluster_autoscaler_of, karpenter_of
 from zonefix_cluster.scheduling.autoscalers.agent_nodes import new_agent_node
 from zonefix_cluster.scheduling.autoscalers.cluster_autoscaler import nodes_of
@@ -22,13 +23,12 @@ from zonefix_cluster.scheduling.node_info import NodeInfo
 from zonefix_cluster.scheduling.placing import place_among
 from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.snapshot import kinds
-from zonefix_cluster.snapshot.agent_pools import MODE_KEY, SIZE_KEY, AgentPool
+from zonefix_cluster.snapshot.agent_pools import MODE_KEY
 from zonefix_cluster.snapshot.geography import NON_ZONAL
 from zonefix_cluster.snapshot.kinds.pod import Pod
 from zonefix_cluster.snapshot.objects import Reference, name_of
 from zonefix_cluster.snapshot.pod_volumes import PodVolumes
 from zonefix_core.documents import dig
-from zonefix_core.selectors import expressions
 from zonefix_core.zones import ZONE_KEYS
 
 # Nobody plans to put pods on nodes that were set apart, and a disk is moved only where `proposals` decides so.
@@ -82,16 +82,9 @@ def allow_zone_step(pod: Pod, volumes: PodVolumes, state: State, closed: Collect
     usable = fit.ignoring(NotSelected) & nodes.existing & nodes.in_zones(others)
     if not usable or state.geography.allowed(fit.info.terms, others):
         return None
-    rest = [[each for each in expressions(term) if each.get("key") not in ZONE_KEYS] for term in fit.info.terms]
-    if all(rest):
-        usable &= nodes.selected([{"matchExpressions": each} for each in rest])
+    usable &= nodes.selected(without_keys(fit.info.terms, ZONE_KEYS))
     step = allow_step(pod, state, nodes.first(state.capacity.least_allocated(usable))) if usable else None
     return step if step and step.changes and refit(fit, [step]).nodes & usable else None
-
-
-def agent_pool_of(node: NodeInfo, state: State) -> AgentPool:
-    assert node.pool is not None
-    return cluster_autoscaler_of(state).part(node.pool.name, node.labels.get(SIZE_KEY, ""))
 
 
 def _sure_offers(state: State, pod: Pod) -> Iterator[NodeOffer]:
@@ -119,7 +112,7 @@ def _sure_offers(state: State, pod: Pod) -> Iterator[NodeOffer]:
 
 def _offers_of_new_pools(draft: Draft, state: State) -> Iterator[NodeOffer]:
     """One more node in a pool that the plan adds anyway."""
-    for entry in draft.entries.values() if draft.entries else ():
+    for entry in draft.entries.values():
         new = entry.change
         if isinstance(new, NewNodes) and new.like and new.node.zone not in state.failed_zones:
             step = Step("", changes=(AddNode(new.node, new.like),))

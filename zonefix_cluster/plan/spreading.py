@@ -8,9 +8,10 @@ from dataclasses import replace
 
 from zonefix_cluster.disruption.quorums import Quorum
 from zonefix_cluster.plan.draft import Draft, WorkloadEdit
-from zonefix_cluster.plan.rollouts import changed_fields, edited_fields, roll_out, with_fields
+from zonefix_cluster.plan.rollouts import edited_fields, roll_out
 from zonefix_cluster.plan.room import allow_zone_step, make_room, place
 from zonefix_cluster.remedies.replicas import size_to_survive, why_no_more_replicas
+from zonefix_cluster.remedies.spec_fields import changed_fields, pod_with, with_fields
 from zonefix_cluster.remedies.volumes import migrate_step
 from zonefix_cluster.remedies.zone_spreads import (
     has_sure_spread,
@@ -112,7 +113,7 @@ def _open_zones(draft: Draft, pod: Pod, wanted: int, workloads: Sequence[Referen
                 return None
             if steps:
                 fields = edited_fields(steps, probe)
-                probe = {**probe, "spec": with_fields(probe["spec"], fields)}
+                probe = pod_with(probe, fields)
                 titles = (*edit.titles, *(each.title for each in steps))
                 edit = WorkloadEdit(pod, titles, edit.fields | fields, restarts=True)
             if (node := place(probe, NO_VOLUMES, scenario, closed=zones)) is None:
@@ -165,10 +166,10 @@ def _reschedule(draft: Draft, excess: list[Replica], workloads: Sequence[Referen
     state = draft.state
     for pod, spread in ((each.pod, sure_spread(each.group, state)) for each in excess):
         state.evict(pod)
-        apart: Pod = {**pod, "spec": with_fields(pod["spec"], {"topologySpreadConstraints": [spread]})}
+        apart = pod_with(pod, {"topologySpreadConstraints": [spread]})
         if spread is None or (node := place(apart, NO_VOLUMES, state)) is None:
             return False
-        draft.put_later(kinds.POD, {**pod, "spec": {**pod["spec"], "nodeName": node.name}})
+        draft.put_later(kinds.POD, pod_with(pod, {"nodeName": node.name}))
     pods = [each.pod for each in excess]
     draft.note(excess[0].workload, spread_by_deleting_step(pods), workloads, excess[0].workload)
     return True

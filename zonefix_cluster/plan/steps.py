@@ -8,13 +8,12 @@ from zonefix_cluster.findings import Step
 from zonefix_cluster.plan.draft import Draft, Entry, NewNodes, WorkloadEdit
 from zonefix_cluster.plan.left import what_happens
 from zonefix_cluster.plan.result import PlanStep
-from zonefix_cluster.plan.rollouts import with_fields
-from zonefix_cluster.plan.room import agent_pool_of
 from zonefix_cluster.remedies.lasting import keeper_of, merge_patch
 from zonefix_cluster.remedies.outages import rebalance_step
 from zonefix_cluster.remedies.pod_specs import edit_step
-from zonefix_cluster.remedies.pools import add_pool_step, az_step, grow_command, taint_note
+from zonefix_cluster.remedies.pools import add_pool_step, agent_pool_of, az_step, grow_command, taint_note
 from zonefix_cluster.remedies.replicas import autoscaler_of, replicas_step
+from zonefix_cluster.remedies.spec_fields import with_fields
 from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.simulate.results import WorkloadResult
 from zonefix_cluster.snapshot.agent_pools import MODE_KEY

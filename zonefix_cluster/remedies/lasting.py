@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from zonefix_cluster.findings import Remedy, Step, compact, kubectl
+from zonefix_cluster.scheduling.changes import Change
 from zonefix_cluster.snapshot.cluster import Cluster
 from zonefix_cluster.snapshot.deploy_tools import ObjectOwner, Tool
 from zonefix_cluster.snapshot.kinds.pod import Pod
@@ -34,6 +35,13 @@ def lasting_step(cluster: Cluster, obj: Object, change: str, patch: Json | None)
     return made_lasting(
         Step(f"in {subject.kind} {subject.name}, {change}", (command,), title=change), cluster, obj, patch
     )
+
+
+def patch_step(cluster: Cluster, obj: Object, advice: str, patch: Json, change: Change) -> Step:
+    """A step that makes a merge patch to an object, where that lasts. `change` is the patch's effect on a state."""
+    kind, namespace, name = reference_to(obj)
+    command = kubectl("patch", kind.lower(), name, "--type=merge", "-p", compact(patch), namespace=namespace)
+    return made_lasting(Step(advice, (command,), (change,)), cluster, obj, patch)
 
 
 def made_lasting(step: Step, cluster: Cluster, obj: Object, fields: Json | None = None) -> Step:

@@ -8,6 +8,7 @@ from zonefix_cluster.remedies.inspections import autoscaler_report
 from zonefix_cluster.remedies.nodes import look_at_node
 from zonefix_cluster.remedies.pod_specs import edit_step
 from zonefix_cluster.remedies.pools import az_step, grow_command, nodepool_command, zones_of_next_node
+from zonefix_cluster.remedies.selectors import without_keys
 from zonefix_cluster.scheduling.autoscalers import cluster_autoscaler_of
 from zonefix_cluster.scheduling.autoscalers.agent_nodes import new_agent_node
 from zonefix_cluster.scheduling.autoscalers.cluster_autoscaler import Undescribed, ZonesUnknown
@@ -24,8 +25,6 @@ from zonefix_cluster.scheduling.oversize import oversize
 from zonefix_cluster.scheduling.unproven import SizeUnknown
 from zonefix_cluster.snapshot.objects import name_of, namespace_of
 from zonefix_cluster.wording import listed
-from zonefix_core.selectors import expressions
-from zonefix_core.views import Term
 from zonefix_core.zones import ZONE_KEYS
 
 
@@ -82,9 +81,7 @@ def selects_nothing(fit: Fit) -> bool:
     """Whether the pod's selectors match no node or pool even with zones left out, as after a typing mistake."""
     if fit.by(NotSelected) or not fit.state.nodes.existing:
         return False
-    rests = [[each for each in expressions(term) if each.get("key") not in ZONE_KEYS] for term in fit.info.terms]
-    terms: list[Term] = [{"matchExpressions": each} for each in rests] if all(rests) else []
-    return not fit.state.nodes.selected(terms)
+    return not fit.state.nodes.selected(without_keys(fit.info.terms, ZONE_KEYS))
 
 
 def _wait_for_upgrade(fit: Fit, node: NodeInfo) -> Step:

@@ -6,8 +6,8 @@ from collections import Counter
 from dataclasses import replace
 from itertools import chain, count
 
-from zonefix_cluster.findings import Command, Step, Variable, az, compact, kubectl
-from zonefix_cluster.remedies.lasting import made_lasting
+from zonefix_cluster.findings import Command, Step, Variable, az, kubectl
+from zonefix_cluster.remedies.lasting import made_lasting, patch_step
 from zonefix_cluster.remedies.node_pool_zones import zones_step
 from zonefix_cluster.scheduling.amounts import GIB, ONE
 from zonefix_cluster.scheduling.autoscalers import cluster_autoscaler_of, karpenter_of
@@ -25,6 +25,7 @@ from zonefix_cluster.snapshot.kinds.node_pool import NodePool, node_spec_of
 from zonefix_cluster.snapshot.objects import Labels, Taint, labels_of, name_of, taint_text
 from zonefix_cluster.wording import listed
 from zonefix_core.documents import Json
+from zonefix_core.selectors import OS_KEY
 from zonefix_core.zones import ZONE_KEYS
 
 _CLUSTER_KEY = "kubernetes.azure.com/cluster"
@@ -40,6 +41,11 @@ _IMPLIED_LABEL = re.compile(
 _RESERVED_LABEL = re.compile(
     r"([^/]*\.)?(kubernetes\.io|k8s\.io|azure\.com)/.*|agentpool|storageprofile|storagetier|accelerator"
 )
+
+
+def agent_pool_of(node: NodeInfo, state: State) -> AgentPool:
+    assert node.pool is not None
+    return cluster_autoscaler_of(state).part(node.pool.name, node.labels.get(SIZE_KEY, ""))
 
 
 def nodepool_command(state: State, verb: str, name: str, *more: str) -> Command:
@@ -164,7 +170,7 @@ def record_labels_step(template: NodeInfo, fit: Fit) -> Step | None:
     """A step that has AKS give a pool's new nodes the labels, so far put on by hand, that the pod selects."""
     if template.pool is None or template.pool.kind is not PoolKind.AGENT_POOL:
         return None
-    pool = cluster_autoscaler_of(fit.state).part(template.pool.name, template.labels.get(SIZE_KEY, ""))
+    pool = agent_pool_of(template, fit.state)
     missed = {key: value for key, value in missed_labels(pool, fit).items() if key not in pool.labels}
     if not missed or any(map(_RESERVED_LABEL.fullmatch, missed)):
         return None
@@ -224,13 +230,9 @@ def _raise_node_pool_limit(node_pool: NodePool, limit: AtLimit, state: State) ->
     is_bytes = limit.resource in ("memory", "ephemeral-storage")
     quantity = f"{math.ceil(limit.needed / GIB)}Gi" if is_bytes else str(math.ceil(limit.needed / ONE))
     limits = {limit.resource: quantity}
-    patch = {"spec": {"limits": limits}}
-    step = Step(
-        f"raise the {limit.resource} limit of NodePool {name} to at least {quantity}",
-        (kubectl("patch", "nodepool", name, "--type=merge", "-p", compact(patch)),),
-        (PutObject(kinds.NODE_POOL, {**node_pool, "spec": {**spec, "limits": {**spec.get("limits", {}), **limits}}}),),
-    )
-    return made_lasting(step, state.cluster, node_pool, patch)
+    advice = f"raise the {limit.resource} limit of NodePool {name} to at least {quantity}"
+    change = PutObject(kinds.NODE_POOL, {**node_pool, "spec": {**spec, "limits": {**spec.get("limits", {}), **limits}}})
+    return patch_step(state.cluster, node_pool, advice, {"spec": {"limits": limits}}, change)
 
 
 def _label_flags(labels: Labels) -> list[str]:
@@ -247,7 +249,7 @@ def _with_values(taints: list[Taint]) -> list[Taint]:
 
 
 def _is_windows(pool: AgentPool) -> bool:
-    return pool.labels.get("kubernetes.io/os") == "windows"
+    return pool.labels.get(OS_KEY) == "windows"
 
 
 def _name_of_copy(like: AgentPool, zone: str, state: State) -> str:

@@ -1,10 +1,10 @@
 """Steps that change which nodes a pod selects or tolerates."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import cast
 
-from zonefix_cluster.findings import Step, compact, kubectl
-from zonefix_cluster.remedies.lasting import made_lasting
+from zonefix_cluster.findings import Step
+from zonefix_cluster.remedies.lasting import patch_step
 from zonefix_cluster.remedies.pod_specs import edit_step
 from zonefix_cluster.scheduling.changes import ReplacePod
 from zonefix_cluster.scheduling.node_info import NodeInfo
@@ -12,7 +12,7 @@ from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.snapshot.agent_pools import AGENT_POOL_KEYS
 from zonefix_cluster.snapshot.geography import shown
 from zonefix_cluster.snapshot.kinds.pod import Pod, PodSpec, Toleration
-from zonefix_cluster.snapshot.objects import Taint, name_of, namespace_of, taint_text
+from zonefix_cluster.snapshot.objects import Taint, taint_text
 from zonefix_cluster.snapshot.workloads import controller_of
 from zonefix_cluster.wording import listed
 from zonefix_core.selectors import (
@@ -42,8 +42,7 @@ def tolerate_step(pod: Pod, state: State, taints: Sequence[Taint]) -> Step:
     changed: Pod = {**pod, "spec": {**pod["spec"]}}
     edit(changed["spec"])
     fields = {"spec": {"tolerations": changed["spec"]["tolerations"]}}
-    command = kubectl("patch", "pod", name_of(pod), "--type=merge", "-p", compact(fields), namespace=namespace_of(pod))
-    return made_lasting(Step(change, (command,), (ReplacePod(changed),)), state.cluster, pod, fields)
+    return patch_step(state.cluster, pod, change, fields, ReplacePod(changed))
 
 
 def allow_step(pod: Pod, state: State, node: NodeInfo) -> Step | None:
@@ -78,6 +77,12 @@ def set_terms(spec: PodSpec, terms: list[Term]) -> None:
     affinity["requiredDuringSchedulingIgnoredDuringExecution"] = {"nodeSelectorTerms": terms}
 
 
+def without_keys(terms: Sequence[Term], keys: Collection[str]) -> list[Term]:
+    """The terms less what they ask of some labels. If that is all that one asks, there are none, and any node suits."""
+    rests = [[each for each in expressions(term) if each.get("key") not in keys] for term in terms]
+    return [{"matchExpressions": rest} for rest in rests] if all(rests) else []
+
+
 def edit_requirements(spec: PodSpec, edit: Callable[[Requirement], Requirement]) -> None:
     for term in pod_terms({"spec": spec}):
         if expressions(term):
@@ -93,9 +98,8 @@ def _remove_pins(spec: PodSpec) -> None:
     spec.get("nodeSelector", {}).pop(HOSTNAME_KEY, None)
     if not (terms := pod_terms({"spec": spec})):
         return
-    rests = [[each for each in expressions(term) if each.get("key") != HOSTNAME_KEY] for term in terms]
-    if all(rests):
-        set_terms(spec, [{"matchExpressions": rest} for rest in rests])
+    if unpinned := without_keys(terms, [HOSTNAME_KEY]):
+        set_terms(spec, unpinned)
     else:
         del spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
 

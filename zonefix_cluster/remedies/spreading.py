@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from zonefix_cluster.findings import Step
 from zonefix_cluster.remedies.pod_specs import edit_step
-from zonefix_cluster.remedies.stranding import what_strands
+from zonefix_cluster.remedies.stranding import acceptable_nodes, what_strands
 from zonefix_cluster.remedies.zone_spreads import (
     has_sure_spread,
     is_hard_zone_spread,
@@ -16,8 +16,6 @@ from zonefix_cluster.remedies.zone_spreads import (
     sure_spread,
 )
 from zonefix_cluster.scheduling.autoscalers import state_of
-from zonefix_cluster.scheduling.filters.status import required_terms
-from zonefix_cluster.scheduling.filters.taints import tolerated
 from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.snapshot.geography import NON_ZONAL
 from zonefix_cluster.snapshot.kinds.pod import PodSpec
@@ -40,7 +38,7 @@ def spread_steps(group: Group, state: State) -> Iterator[Step]:
     if has_no_zones(state):
         yield Step(GET_ZONES)
         return
-    usable = nodes.known & nodes.selected(required_terms(pod)) & tolerated(nodes, pod["spec"].get("tolerations", []))
+    usable = nodes.known & acceptable_nodes(pod, state)
     if len(nodes.zones_of(usable) - {NON_ZONAL}) < 2:
         yield Step("give it nodes in other zones: add a pool that suits it there, or widen what it selects")
     if is_kept_together(pod):

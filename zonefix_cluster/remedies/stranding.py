@@ -1,7 +1,6 @@
 """Whether a change would leave one of a workload's replicas with nowhere to run."""
 
-from typing import cast
-
+from zonefix_cluster.remedies.spec_fields import changed_fields, pod_with
 from zonefix_cluster.scheduling.autoscalers import new_node_for
 from zonefix_cluster.scheduling.changes import Evict, after
 from zonefix_cluster.scheduling.filters.status import required_terms
@@ -12,13 +11,12 @@ from zonefix_cluster.scheduling.node_info import NodeInfo
 from zonefix_cluster.scheduling.node_set import NodeSet
 from zonefix_cluster.scheduling.outlook import Outlook
 from zonefix_cluster.scheduling.state import State
-from zonefix_cluster.snapshot.kinds.pod import Pod, PodSpec
+from zonefix_cluster.snapshot.kinds.pod import Pod
 from zonefix_cluster.snapshot.objects import key_of, reference_to
 from zonefix_cluster.snapshot.pod_volumes import PodVolumes, add_new_claim, kept_volumes, of_volume, volumes_of
 from zonefix_cluster.snapshot.workloads import Group, workload_of
 
 _MOST_REPLICAS = 12
-PLACEMENT_FIELDS = ("nodeSelector", "affinity", "tolerations", "topologySpreadConstraints")
 
 
 def group_of(state: State, pod: Pod) -> Group:
@@ -35,7 +33,7 @@ def stranded_by_cure(stuck: Fit, cured: Fit, target: NodeInfo) -> Pod | None:
 
     A new template restarts every replica, and a node in a new zone lowers the minimum of a hard spread.
     """
-    changed = [key for key in PLACEMENT_FIELDS if cured.pod["spec"].get(key) != stuck.pod["spec"].get(key)]
+    changed = changed_fields(stuck.pod["spec"], cured.pod["spec"])
     if not (changed or cured.pod["spec"].get("topologySpreadConstraints")):
         return None
     running = [each for each in group_of(stuck.state, stuck.pod).pods if cured.state.node_of(each)]
@@ -45,10 +43,7 @@ def stranded_by_cure(stuck: Fit, cured: Fit, target: NodeInfo) -> Pod | None:
     if target.position in cured.allowed:
         state.bind(cured.pod, state.add_node(new_node_for(cured, target)) if target.is_template else target)
     for replica in running[:_MOST_REPLICAS]:
-        spec = {key: value for key, value in replica["spec"].items() if key not in changed}
-        spec |= {key: value for key, value in cured.pod["spec"].items() if key in changed}
-        restarted: Pod = {**replica, "spec": cast(PodSpec, spec)}
-        if not _can_restart(restarted, state) and _can_restart(replica, stuck.state):
+        if not _can_restart(pod_with(replica, changed), state) and _can_restart(replica, stuck.state):
             return replica
     return None
 
@@ -57,11 +52,15 @@ def _can_restart(pod: Pod, state: State) -> bool:
     return Outlook(Fit(pod, after(state, [Evict(pod)]))).will_run
 
 
+def acceptable_nodes(pod: Pod, state: State) -> NodeSet:
+    """The nodes that a pod selects, and whose taints it tolerates."""
+    return state.nodes.selected(required_terms(pod)) & tolerated(state.nodes, pod["spec"].get("tolerations", []))
+
+
 def what_strands(state: State, group: Group, kept: NodeSet, which: str = "zonal") -> str:
     """What would strand a replica if the group could use only the `kept` nodes. Empty if nothing would."""
     cluster, nodes, sample = state.cluster, state.nodes, group.sample
-    usable = nodes.selected(required_terms(sample)) & tolerated(nodes, sample["spec"].get("tolerations", []))
-    usable &= kept & nodes.known
+    usable = acceptable_nodes(sample, state) & kept & nodes.known
     if not usable:
         return f"it selects no {which} node or NodePool"
     future = PodVolumes([], [], [])

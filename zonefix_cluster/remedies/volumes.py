@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import cast
 
 from zonefix_cluster.disruption.stopping import Loss, Lost
-from zonefix_cluster.findings import Command, Remedy, Step, compact, kubectl, zonefix
+from zonefix_cluster.findings import Command, Remedy, Step, kubectl, zonefix
 from zonefix_cluster.operations.holds_left import holds_left
 from zonefix_cluster.operations.repair.held_claims import heeding_holds
 from zonefix_cluster.operations.repair.in_use_advice import loss_if_freed
 from zonefix_cluster.operations.repair.plan import RepairPlan, RepairRefusal, Scope
 from zonefix_cluster.operations.repair.planner import Planner
 from zonefix_cluster.remedies.deferred import DeferredRemedy
-from zonefix_cluster.remedies.lasting import made_lasting
+from zonefix_cluster.remedies.lasting import made_lasting, patch_step
 from zonefix_cluster.remedies.moves import DiskMove, find_move
 from zonefix_cluster.scheduling.changes import Change, PutDisk, PutObject
 from zonefix_cluster.scheduling.state import State
@@ -155,13 +155,9 @@ def edit_class_step(storage_class: StorageClass, action: str, state: State) -> S
 
 
 def _class_patch(storage_class: StorageClass, topologies: list[Topology], action: str, state: State) -> Step:
-    name, patch = name_of(storage_class), {"allowedTopologies": topologies}
-    step = Step(
-        f"{action} the allowedTopologies of class {name}",
-        (kubectl("patch", "storageclass", name, "--type=merge", "-p", compact(patch)),),
-        (PutObject(kinds.STORAGE_CLASS, {**storage_class, "allowedTopologies": topologies}),),
-    )
-    return made_lasting(step, state.cluster, storage_class, patch)
+    advice = f"{action} the allowedTopologies of class {name_of(storage_class)}"
+    change = PutObject(kinds.STORAGE_CLASS, {**storage_class, "allowedTopologies": topologies})
+    return patch_step(state.cluster, storage_class, advice, {"allowedTopologies": topologies}, change)
 
 
 def _without_zone_labels(volume: Volume) -> Volume:
