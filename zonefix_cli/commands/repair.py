@@ -161,7 +161,9 @@ def _from_cluster(
 
 
 def _load(inputs: Inputs, selection: Selection) -> Loaded:
-    loaded = inputs.load(_WANTED if inputs.files else (*_WANTED, *HOLD_KINDS), essential=[kinds.ATTACHMENT])
+    loaded = inputs.load(
+        _WANTED if inputs.files else (*_WANTED, kinds.POD_AUTOSCALER, *HOLD_KINDS), essential=[kinds.ATTACHMENT]
+    )
     loaded.require(kinds.VOLUME)
     if not selection.has_only_volumes:
         loaded.require(kinds.CLAIM)

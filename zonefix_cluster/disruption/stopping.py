@@ -4,12 +4,15 @@ from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
-from zonefix_cluster.findings import Command, compact, kubectl
+from zonefix_cluster.findings import Command, Step, compact, kubectl
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.cluster import Cluster
+from zonefix_cluster.snapshot.deploy_tools import ObjectOwner, Tool
 from zonefix_cluster.snapshot.kinds.pod import claims_of, is_finished, runs_once
 from zonefix_cluster.snapshot.objects import AnyObject, Reference, as_argument, name_of, namespace_of
+from zonefix_cluster.snapshot.owners import autoscaler_of, is_aks_own, owner_of
 from zonefix_cluster.snapshot.workloads import controller_of, find_controller
+from zonefix_cluster.wording import listed
 from zonefix_core.documents import dig
 
 _RETENTION = "persistentVolumeClaimRetentionPolicy"
@@ -80,5 +83,25 @@ def keep_claims_command(stateful_set: Reference) -> Command:
     return kubectl("patch", as_argument(stateful_set), "-p", patch, namespace=stateful_set.namespace)
 
 
-def scale_down_command(workload: Reference) -> Command:
-    return kubectl("scale", as_argument(workload), "--replicas=0", namespace=workload.namespace)
+def who_would_scale_up(cluster: Cluster, workload: Reference) -> list[ObjectOwner]:
+    """The owners that would undo scaling a workload down, with nobody asking them to. Helm and kubectl wouldn't."""
+    controller, autoscaler = find_controller(cluster, workload), autoscaler_of(cluster, workload)
+    if controller and is_aks_own(cluster, controller):
+        return [ObjectOwner(Tool.AKS)]
+    deployer = owner_of(cluster, controller) if controller else None
+    owners = [deployer] if deployer and deployer.tool not in (Tool.HELM, Tool.KUBECTL) else []
+    # A HorizontalPodAutoscaler leaves a workload of no replicas alone, but an operator that wrote one, as KEDA, won't.
+    if autoscaler and (writer := owner_of(cluster, autoscaler)) and writer.tool is Tool.OPERATOR:
+        owners.append(writer)
+    return owners
+
+
+def scale_down_step(cluster: Cluster, workload: Reference, advice: str) -> Step:
+    """A step that scales a workload to no replicas, once whatever would undo that is paused."""
+    command = kubectl("scale", as_argument(workload), "--replicas=0", namespace=workload.namespace)
+    if not (owners := who_would_scale_up(cluster, workload)):
+        return Step(advice, (command,))
+    if owners[0].tool is Tool.AKS:
+        return Step(f"AKS owns {as_argument(workload)} and would undo scaling it down, so ask Azure's support")
+    pause = f"pause {listed(map(str, owners))}, which would scale {as_argument(workload)} up again"
+    return Step(f"{pause}, and only then scale down", (command,))

@@ -12,13 +12,14 @@ from zonefix_cluster.remedies.lasting import keeper_of, merge_patch
 from zonefix_cluster.remedies.outages import rebalance_step
 from zonefix_cluster.remedies.pod_specs import edit_step
 from zonefix_cluster.remedies.pools import add_pool_step, agent_pool_of, az_step, grow_command, taint_note
-from zonefix_cluster.remedies.replicas import autoscaler_of, replicas_step
+from zonefix_cluster.remedies.replicas import replicas_step
 from zonefix_cluster.remedies.spec_fields import with_fields
 from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.simulate.results import WorkloadResult
 from zonefix_cluster.snapshot.agent_pools import MODE_KEY
 from zonefix_cluster.snapshot.kinds.pod import PodSpec
 from zonefix_cluster.snapshot.objects import Reference
+from zonefix_cluster.snapshot.owners import autoscaler_of
 from zonefix_cluster.snapshot.workloads import top_owner
 from zonefix_cluster.wording import full_name, listed
 from zonefix_core.documents import Json, dig
@@ -103,13 +104,14 @@ def _edit_steps(edit: WorkloadEdit, state: State) -> Iterator[Step]:
         spec.clear()  # type: ignore[attr-defined]
         spec.update(cast(PodSpec, changed))
 
-    is_scaled_apart = autoscaler_of(pod, state) or not edit.fields
+    workload = top_owner(state.cluster, pod)
+    is_scaled_apart = autoscaler_of(state.cluster, workload) or not edit.fields
     scaling = replicas_step(pod, state, replicas) if replicas and is_scaled_apart else None
     if edit.fields:
         change = listed(each for each in titles if not scaling or each != scaling.title)
         yield edit_step(pod, state, change, set_fields, None if scaling else replicas)
     elif edit.restarts:
-        yield rebalance_step(top_owner(state.cluster, pod))
+        yield rebalance_step(workload)
     if scaling:
         yield scaling
 

@@ -12,9 +12,8 @@ from zonefix_cluster.snapshot.cluster import Cluster
 from zonefix_cluster.snapshot.deploy_tools import Tool
 from zonefix_cluster.snapshot.kinds.controller import template_of
 from zonefix_cluster.snapshot.kinds.pod import Pod, claims_of
-from zonefix_cluster.snapshot.kinds.pod_autoscaler import PodAutoscaler
-from zonefix_cluster.snapshot.objects import Reference, labels_of, namespace_of
-from zonefix_cluster.snapshot.owners import is_aks_own
+from zonefix_cluster.snapshot.objects import Reference, labels_of
+from zonefix_cluster.snapshot.owners import autoscaler_of, is_aks_own
 from zonefix_cluster.snapshot.software import Need, keeps_own_data, software_of
 from zonefix_cluster.snapshot.workloads import Group, owners_of, top_owner, workload_of
 from zonefix_core.documents import dig
@@ -86,7 +85,7 @@ def size_to_survive(quorum: Quorum, zones: int) -> int | None:
 def replicas_step(pod: Pod, state: State, count: int) -> Step:
     """A step that raises the number of replicas, in the workload's HorizontalPodAutoscaler if it has one."""
     change = f"run {count:,} replicas"
-    if (autoscaler := autoscaler_of(pod, state)) is None:
+    if (autoscaler := autoscaler_of(state.cluster, top_owner(state.cluster, pod))) is None:
         return edit_step(pod, state, change, replicas=count)
     keeper = keeper_of(state.cluster, autoscaler)
     if keeper and keeper.tool is Tool.OPERATOR and keeper.kind == "ScaledObject":  # KEDA writes the autoscaler.
@@ -97,10 +96,3 @@ def replicas_step(pod: Pod, state: State, count: int) -> Step:
     limits = {"minReplicas": count, "maxReplicas": max(count, autoscaler["spec"].get("maxReplicas", count))}
     step = lasting_step(state.cluster, autoscaler, f"set minReplicas to {count:,}", {"spec": limits})
     return replace(step, title=change)
-
-
-def autoscaler_of(pod: Pod, state: State) -> PodAutoscaler | None:
-    workload = top_owner(state.cluster, pod)
-    target = {"kind": workload.kind, "name": workload.name}
-    nearby = (each for each in state.cluster.all(kinds.POD_AUTOSCALER) if namespace_of(each) == workload.namespace)
-    return next((each for each in nearby if dig(each, "spec", "scaleTargetRef") == target), None)

@@ -4,8 +4,10 @@ from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.cluster import Cluster
 from zonefix_cluster.snapshot.deploy_tools import ObjectOwner, Tool, deploy_tool_of, is_from_aks_release
 from zonefix_cluster.snapshot.geography import geography_of
-from zonefix_cluster.snapshot.objects import Object, controller_reference, is_managed_by_aks, namespace_of
+from zonefix_cluster.snapshot.kinds.pod_autoscaler import PodAutoscaler
+from zonefix_cluster.snapshot.objects import Object, Reference, controller_reference, is_managed_by_aks, namespace_of
 from zonefix_cluster.snapshot.workloads import find_controller, owners_of
+from zonefix_core.documents import dig
 
 
 def owner_of(cluster: Cluster, obj: Object) -> ObjectOwner | None:
@@ -31,3 +33,9 @@ def is_aks_own(cluster: Cluster, obj: Object) -> bool:
     if not is_in_its_namespace or geography_of(cluster).other_cloud:
         return False
     return not (owner and owner.name and not owner.name.startswith("aks-"))
+
+
+def autoscaler_of(cluster: Cluster, workload: Reference) -> PodAutoscaler | None:
+    target = {"kind": workload.kind, "name": workload.name}
+    nearby = (each for each in cluster.all(kinds.POD_AUTOSCALER) if namespace_of(each) == workload.namespace)
+    return next((each for each in nearby if dig(each, "spec", "scaleTargetRef") == target), None)

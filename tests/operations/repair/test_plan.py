@@ -10,6 +10,7 @@ from tests.reviews import MERGED
 from tests.strategies import affinities, every_node, selected
 from tools import aks
 from zonefix_cli.render.commands import Flags, command_text
+from zonefix_cluster.operations.migrate.advice import stopping
 from zonefix_cluster.operations.repair.change import ChangeState, RepairAction, VolumeChange
 from zonefix_cluster.operations.repair.eviction_record import by_replica
 from zonefix_cluster.operations.repair.plan import RepairPlan, Scope
@@ -17,6 +18,7 @@ from zonefix_cluster.operations.repair.planner import Planner
 from zonefix_cluster.remedies.unattachable_disks import with_way_out
 from zonefix_cluster.scheduling.autoscalers import state_of
 from zonefix_cluster.snapshot import kinds
+from zonefix_cluster.snapshot.claim_users import users_of
 from zonefix_cluster.snapshot.cluster import Cluster
 from zonefix_cluster.snapshot.geography import REGION_KEY, Geography
 from zonefix_cluster.volumes.affinity import correct
@@ -205,6 +207,44 @@ def test_the_way_to_free_a_volume_never_takes_a_claim_or_a_quorum_with_it(others
         assert [expected in each for each in commands(result)] == ([True] if expected else [])
     evicting = plan(split_terms(), others=others, scope=EVICTING)
     assert (evicting.status, evicting.evicts) == (("planned", ("db",)) if can_evict else ("skipped", ()))
+
+
+def labelled(key, value):
+    return {**stateful_set(), "metadata": {"name": "db", "labels": {key: value}}}
+
+
+AUTOSCALER = {
+    "kind": "HorizontalPodAutoscaler",
+    "metadata": {"name": "db"},
+    "spec": {"scaleTargetRef": {"kind": "StatefulSet", "name": "db"}},
+}
+ARGO_CD = labelled("argocd.argoproj.io/instance", "store")
+KEDA = owned(AUTOSCALER, "ScaledObject")
+SCALE = "kubectl -n default scale statefulset/db --replicas=0"
+
+
+@pytest.mark.parametrize(
+    ("others", "first", "words", "by_hand"),
+    [
+        ([labelled("app.kubernetes.io/managed-by", "Helm"), AUTOSCALER], SCALE, "", [SCALE]),
+        ([ARGO_CD], EVICT, "pause Argo CD application store, which", [SCALE]),
+        ([labelled("kustomize.toolkit.fluxcd.io/name", "store")], EVICT, "pause Flux Kustomization store,", [SCALE]),
+        ([stateful_set(), KEDA], EVICT, "pause ScaledObject db, which", [SCALE]),
+        ([ARGO_CD, KEDA], EVICT, "pause Argo CD application store and ScaledObject db,", [SCALE]),
+        ([labelled("kubernetes.azure.com/managedby", "aks")], EVICT, "AKS owns statefulset/db", []),
+    ],
+)
+def test_advice_to_scale_down_names_whoever_would_scale_up_again(others, first, words, by_hand):
+    others = [REPLICA, *others]
+    assert commands(plan(split_terms(), others=others)) == [first]
+    unheld = plan(split_terms(), others=others, scope=EVICTING, live=NO_HOLD)
+    assert (commands(unheld), (words or "; scale down first") in unheld.reason) == (by_hand, True)
+
+    cluster = Cluster()
+    for each in others:
+        cluster.add(each)
+    (for_migrating,) = stopping(cluster, users_of(cluster, "default", "db-data")).steps
+    assert (commands(for_migrating), (words or "pause whatever") in for_migrating.advice) == (by_hand, True)
 
 
 def test_no_pod_is_evicted_for_a_volume_that_could_not_be_replaced_anyway():

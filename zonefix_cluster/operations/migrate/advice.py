@@ -6,7 +6,7 @@ from zonefix_cluster.disruption.budgets import budgets_of
 from zonefix_cluster.disruption.drainability import Blockage, eviction_blockers
 from zonefix_cluster.disruption.stopping import (
     keep_claims_command,
-    scale_down_command,
+    scale_down_step,
     scaling_keeps_claims,
 )
 from zonefix_cluster.findings import Remedy, Step, kubectl
@@ -145,8 +145,8 @@ def stopping(cluster: Cluster, users: Users) -> Remedy:
     workload = owners[-1]
     if workload.kind not in ("StatefulSet", "Deployment", "ReplicaSet"):
         return Remedy.of(f"let {workload.kind} {workload.name} finish, or stop it")
-    stop = Step("pause whatever would scale it up again, and stop it", (scale_down_command(workload),))
-    if scaling_keeps_claims(cluster, workload):
+    stop = scale_down_step(cluster, workload, "pause whatever would scale it up again, and stop it")
+    if scaling_keeps_claims(cluster, workload) or not stop.commands:
         return Remedy((stop,))
     keep = Step("keep scaling down from deleting its claims, in its manifest too", (keep_claims_command(workload),))
     return Remedy((keep, stop))

@@ -4,8 +4,9 @@ from zonefix_cluster.disruption.stopping import (
     Loss,
     Lost,
     keep_claims_command,
-    scale_down_command,
+    scale_down_step,
     scaling_keeps_claims,
+    who_would_scale_up,
     worst_loss,
 )
 from zonefix_cluster.findings import Remedy, kubectl, zonefix
@@ -29,10 +30,9 @@ def how_to_free(volume: Volume, cluster: Cluster, flags: tuple[str, ...]) -> Rem
     if not pods or loss_if_freed(volume, cluster):
         return how_to_free_by_hand(volume, cluster)
     fact, owner = in_use(volume, cluster), top_owner(cluster, pods[0])
-    if _is_lone_replica(owner, cluster):
-        return Remedy.of(
-            f"{fact}; add --evict to stop it just for the repair, or scale down first", scale_down_command(owner)
-        )
+    if _is_lone_replica(owner, cluster) and not who_would_scale_up(cluster, owner):
+        advice = f"{fact}; add --evict to stop it just for the repair, or scale down first"
+        return Remedy((scale_down_step(cluster, owner, advice),))
     # Scaling down would stop a whole quorum, and an operator or GitOps would undo it.
     evict = zonefix("repair", name_of(volume), *flags, "--evict")
     return Remedy.of(f"{fact}; --evict stops one replica at a time, and scales nothing", evict)
@@ -53,7 +53,8 @@ def how_to_free_by_hand(volume: Volume, cluster: Cluster) -> Remedy:
         advice = f"{fact}, and {danger}. Prevent that first, in its manifest too, and then plan again"
         return Remedy.of(advice, keep_claims_command(owner))
     if owner.kind in _SCALABLE:
-        return Remedy.of(f"{fact}; scale down first", scale_down_command(owner))
+        step = scale_down_step(cluster, owner, "scale down first")
+        return Remedy.of(f"{fact}; {step.advice}", *step.commands)
     if owner.kind == "Pod":
         delete = kubectl("delete", as_argument(owner), namespace=owner.namespace)
         return Remedy.of(f"{fact}; save its manifest, then free it", delete)
