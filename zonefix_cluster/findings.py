@@ -22,6 +22,7 @@ class Command(NamedTuple):
     arguments: tuple[str, ...]
     saves_to: str = ""  # A file for its output.
     reads_inputs: bool = True  # False for a command of ours that must go to the cluster itself, and not to --from.
+    outdated: frozenset[str] = frozenset()  # Of --disks and --aks, those whose files an earlier step will outdate.
 
 
 def kubectl(*arguments: str, namespace: str = "") -> Command:

@@ -29,14 +29,15 @@ class Engineer:
         self._owners = {each.name: each.owner for each in site.workloads}
 
     def ask(self, *command):
-        return printed_json(*command, "--kubeconfig", self._plane.kubeconfig, *self._fetch_records())[1]
+        aks, disks = self._fetch_records("given")
+        return printed_json(*command, "--kubeconfig", self._plane.kubeconfig, *aks, *disks)[1]
 
-    def _fetch_records(self):
+    def _fetch_records(self, name):
         """Saves what az would print now. zonefix refuses a list of disks that the cluster has outgrown."""
-        aks, disks = self._plane.folder / "aks.json", self._plane.folder / "disks.json"
+        aks, disks = self._plane.folder / f"{name}-aks.json", self._plane.folder / f"{name}-disks.json"
         aks.write_text(json.dumps(self._site.pools.shown))
         disks.write_text(json.dumps(list(self._site.disks.values())))
-        return "--aks", aks, "--disks", disks
+        return ("--aks", str(aks)), ("--disks", str(disks))
 
     def follow(self, step):
         deploys = step["owner"] and step["manifest"]
@@ -52,8 +53,11 @@ class Engineer:
             require("patch" not in arguments or not self._owners[target.partition("/")[2]], "its owner would undo that")
             self._plane.kubectl(*arguments)
             return
+        if "--azure" in arguments:  # It asks for the records that no file gives. A file that is named stays as it was.
+            arguments = tuple(each for each in arguments if each != "--azure")
+            aks, disks = self._fetch_records("from-azure")
+            arguments += (*(aks if "--aks" not in arguments else ()), *(disks if "--disks" not in arguments else ()))
         if arguments[0] == "rebalance":
-            self._fetch_records()
             done = zonefix(*arguments, "--apply")
             require(done.returncode == 0, done.stdout + done.stderr)
             return

@@ -56,6 +56,35 @@ def test_a_lone_replica_gets_a_zrs_disk_and_no_second_replica():
     assert (step["workloads"], step["restarts"]) == (["shop/StatefulSet/db"], True)
 
 
+def inputs_of_migrations(world, given):
+    state = world.state()
+    steps = document(plan_of(state, drill_all(state)), Flags(inputs=tuple(given.split())))["steps"]
+    return [each.partition("_ZRS ")[2] for step in steps for each in step["commands"] if "zonefix migrate" in each]
+
+
+@pytest.mark.parametrize(
+    ("given", "later"),
+    [
+        ("--disks a.json --disks b.json --aks aks.json", "--aks aks.json --azure"),
+        ("--disks a.json --azure", "--azure"),
+        ("--aks aks.json", "--aks aks.json"),
+        ("--from cluster.json --disks a.json", "--from cluster.json --disks a.json"),
+    ],
+)
+def test_no_command_reads_a_list_of_disks_from_before_a_migration(given, later):
+    world = World()
+    for name in ("db", "queue"):
+        world.stateful_set(name, [IN_Z1])
+    assert inputs_of_migrations(world, given) == [given, later]
+
+
+def test_no_command_reads_a_record_of_pools_from_before_one_was_added():
+    world = bare_world(Z1)
+    world.aks = [agent_pool(zones=["1"], count=1)]
+    world.stateful_set("db", [IN_Z1])
+    assert inputs_of_migrations(world, "--disks a.json --aks aks.json") == ["--disks a.json --azure"]
+
+
 def test_what_others_need_comes_first_and_goes_to_its_owner():
     world = World()
     world.stateful_set("db", [IN_Z1])

@@ -25,12 +25,23 @@ def command_text(command: Command, flags: Flags) -> str:
     if command.program == "kubectl":
         arguments = (*flags.cluster, *command.arguments)
     elif command.program == "zonefix":
-        arguments = (*command.arguments, *flags.cluster, *(flags.inputs if command.reads_inputs else ()))
+        arguments = (*command.arguments, *flags.cluster, *_inputs_for(command, flags))
     else:
         arguments = command.arguments
     words = [f'"${each}"' if isinstance(each, Variable) else shlex.quote(each) for each in arguments]
     redirect = f" > {shlex.quote(command.saves_to)}" if command.saves_to else ""
     return " ".join([command.program, *words]) + redirect
+
+
+def _inputs_for(command: Command, flags: Flags) -> tuple[str, ...]:
+    """--azure takes the place of records that will be outdated. Beside a dump they stay, since it doesn't change."""
+    if not command.reads_inputs:
+        return ()
+    pairs = list(zip(flags.inputs[::2], flags.inputs[1::2], strict=False))  # Only --azure has no value, and it is last.
+    given = {option for option, _ in pairs}
+    if "--from" in given or given.isdisjoint(command.outdated):
+        return flags.inputs
+    return (*(word for pair in pairs if pair[0] not in command.outdated for word in pair), "--azure")
 
 
 def remedy_text(remedy: Remedy, flags: Flags) -> str:

@@ -14,6 +14,7 @@ from zonefix_cluster.remedies.pod_specs import edit_step
 from zonefix_cluster.remedies.pools import add_pool_step, agent_pool_of, az_step, grow_command, taint_note
 from zonefix_cluster.remedies.replicas import replicas_step
 from zonefix_cluster.remedies.spec_fields import with_fields
+from zonefix_cluster.scheduling.changes import PutDisk
 from zonefix_cluster.scheduling.state import State
 from zonefix_cluster.simulate.results import WorkloadResult
 from zonefix_cluster.snapshot.agent_pools import MODE_KEY
@@ -54,7 +55,20 @@ def steps_of(draft: Draft, state: State, misses: Misses, helped: Collection[Refe
         why = what_happens(misses[own]) if own in misses else f"{needed} it"
         for step in _workload_steps(alike[0], own, state, misses):
             steps.append(PlanStep(f"{full_name(own)}: {step.title or step.advice}", why, served, step))
-    return steps
+    return list(_noting_outdated_records(steps))
+
+
+def _noting_outdated_records(steps: list[PlanStep]) -> Iterator[PlanStep]:
+    """Tells each command which of Azure's records the steps before it have changed."""
+    outdated: frozenset[str] = frozenset()
+    for planned in steps:
+        step = planned.step
+        commands = tuple(each._replace(outdated=outdated) for each in step.commands)
+        yield planned._replace(step=replace(step, commands=commands))
+        if any(isinstance(each, PutDisk) for each in step.changes or ()):
+            outdated |= {"--disks"}
+        if any(each.program == "az" and each.arguments[0] == "aks" for each in commands):
+            outdated |= {"--aks"}
 
 
 def _one_for_each_step(draft: Draft) -> list[list[Entry]]:
