@@ -215,6 +215,38 @@ def test_a_pod_whose_disk_is_in_the_zone_waits_and_one_with_zrs_is_freed():
     assert (answers["queue-0"].cause, answers["queue-0"].cures) == ("node-unreachable", True)
 
 
+@pytest.mark.parametrize(
+    ("dead", "command"),
+    [
+        (IN_ZONE_3, f"zonefix shift {Z3}"),
+        (["apps-3"], f"kubectl taint node apps-3 {OUT_OF_SERVICE}=nodeshutdown:NoExecute"),
+        # A shift is refused with two zones down.
+        ([*IN_ZONE_3, "system-2", "apps-2"], f"kubectl taint node apps-3 {OUT_OF_SERVICE}=nodeshutdown:NoExecute"),
+    ],
+)
+def test_a_stranded_pod_is_sent_to_the_shift_that_the_summary_gives(dead, command):
+    world = World()
+    for node in dead:
+        world.kill(node)
+    stranded(world, "queue", MERGED, "Premium_ZRS")
+    (answer,) = (each for each in world.stuck() if each.name == "queue-0")
+    assert (answer.commands, answer.cures) == ([command], True)
+
+
+@pytest.mark.parametrize("dead", [IN_ZONE_3, ["apps-3"]])
+def test_no_node_is_to_be_put_out_of_service_if_that_would_delete_a_claim(dead):
+    world = World()
+    for node in dead:
+        world.kill(node)
+    stranded(world, "queue", MERGED, "Premium_ZRS")
+    world.disk("notes", MERGED, "Premium_ZRS")
+    world.pod("editor", "notes", on="apps-3")
+    world.get("PersistentVolumeClaim", "notes")["metadata"]["ownerReferences"] = owned_by("Pod", "editor")
+    (answer,) = (each for each in world.stuck() if each.name == "queue-0")
+    assert (answer.commands, answer.cures) == ([], None)
+    assert "would delete its claim notes" in answer.remedy
+
+
 def test_a_zrs_disk_whose_volume_names_only_the_zone_is_repaired():
     world = outage()
     world.disk("data", [term(Z3)], "Premium_ZRS", azure=("Premium_ZRS",))
