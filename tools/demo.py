@@ -8,7 +8,6 @@ import tempfile
 import textwrap
 import threading
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
 import yaml
@@ -50,7 +49,7 @@ def on_control_plane(*, keep: bool) -> None:
             shift_out_of_the_zone(machines)
             bring_the_zone_back(machines)
             if keep:
-                hand_over(plane)
+                hand_over(plane, report)
     say_what_to_try_next()
     say_where_to_find(report)
 
@@ -59,19 +58,22 @@ def say_what_to_try_next() -> None:
     heading("Done")
     say("The local cluster has been stopped and removed. To try your own cluster, run these. They only read:")
     show_commands("report > report.html", "plan", "explain")
-    say("With no cluster of your own, make demo KEEP=1 leaves this one running for you.")
+    say("With no cluster of your own, make demo KEEP=1 keeps this one up until you press Ctrl-C.")
 
 
-def hand_over(plane: ControlPlane) -> None:
+def hand_over(plane: ControlPlane, report: Path) -> None:
+    zone = aks.ZONES[1]
     heading("Your turn")
     say(
         "The cluster and the webhook run until you press Ctrl-C here. It has no disk driver, so zonefix migrate can't "
         "copy a disk in it. In another terminal, try these:"
     )
     show(f"export KUBECONFIG={shlex.quote(str(plane.kubeconfig))}")
-    show_commands("plan", f"shift {aks.ZONES[1]}")
-    with suppress(KeyboardInterrupt):
-        threading.Event().wait()
+    show_commands("plan", f"shift {zone}")
+    say("Then rehearse the shift. These really evict pods, and put things back:")
+    show_commands(f"shift {zone} --apply --evict", f"shift {zone} --undo --apply", "rebalance --apply")
+    say_where_to_find(report)
+    threading.Event().wait()
 
 
 def show_commands(*arguments: str) -> None:
@@ -129,8 +131,9 @@ def fail_the_zone(machines: Machines) -> None:
     heading("6. The zone really fails")
     say(
         f"The two machines in {FAILING_ZONE} now stop, and Kubernetes' own node controller marks them unreachable. It "
-        "is set to notice within ten seconds, in place of a minute. Left alone, it would wait five minutes to replace "
-        "web's pods, the spread would keep those Pending, and it would never replace a database's."
+        "is set to notice in fifteen seconds, in place of a minute. Left alone, it would wait five minutes to replace "
+        "web's pods, and the spread would keep those Pending. A database's pod would wait until its node was declared "
+        "out of service, which AKS does only once Azure can tell that the machine is off."
     )
     machines.kill(machines.in_zone(FAILING_ZONE))
     machines.wait_until_noticed()
@@ -140,7 +143,10 @@ def fail_the_zone(machines: Machines) -> None:
 
 def shift_out_of_the_zone(machines: Machines) -> None:
     heading("7. zonefix shifts out of it")
-    say("The nodes have the taint with which Azure says that a machine is off, so it is safe to free their disks.")
+    say(
+        "The nodes have the taint with which Azure says that a machine is off, so it is safe to free their disks. On "
+        "AKS that taint soon brings out-of-service with it. Where Azure adds neither, --azure asks for the power state."
+    )
     run_zonefix("shift", FAILING_ZONE, "--apply", "--evict", "--out-of-service", plane=machines.plane)
     show_replicas(machines.plane)
 
@@ -263,4 +269,5 @@ if __name__ == "__main__":
     except (toolchain.ToolchainError, DemoError, TimeoutError) as failure:
         sys.exit(f"The demo stopped: {failure}")
     except KeyboardInterrupt:
-        sys.exit(130)
+        say("The local cluster has been stopped and removed.")
+        sys.exit(0 if "--keep" in sys.argv else 130)

@@ -130,4 +130,6 @@ def installed(plane: ControlPlane, settings: Mapping[str, str] | None = None, *f
         try:
             yield server
         finally:
-            unregister(plane)
+            # Ctrl-C reaches the API server too, so there is nothing left to unregister from.
+            if not isinstance(sys.exception(), KeyboardInterrupt | SystemExit):
+                unregister(plane)

@@ -1,10 +1,15 @@
+import os
 import re
 import signal
+import subprocess
+import sys
 import tempfile
+from itertools import takewhile
 
 import pytest
 
 from tools import demo, toolchain
+from tools.processes import isolated_environment
 
 MERGED_TERM = 'term 1: topology.disk.csi.azure.com/zone In ["eastus2-1", "eastus2-2", "eastus2-3", "eastus2-4"]'
 
@@ -24,9 +29,30 @@ def run_demo(capsys, monkeypatch, tmp_path):
     return run
 
 
+def kept_until_ctrl_c(folder):
+    """Runs `make demo KEEP=1`. A terminal sends Ctrl-C to the whole process group, the servers included."""
+    with subprocess.Popen(
+        [sys.executable, "-m", "tools.demo", "--keep"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        cwd=demo.ROOT,
+        env=isolated_environment({"TMPDIR": str(folder)}),
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A background job inherits it ignored.
+    ) as process:
+        output = "".join(takewhile(lambda line: "Open the report" not in line, process.stdout))
+        os.killpg(process.pid, signal.SIGINT)
+        ending = process.stdout.read()
+    assert (process.returncode, "Traceback" in ending) == (0, False), output + ending
+    assert "stopped and removed" in ending
+    (report,) = folder.iterdir()  # It leaves nothing else behind.
+    return output, report.read_text()
+
+
 @pytest.mark.control_plane
-def test_the_demo_cures_a_stall_merges_a_volume_and_then_loses_a_zone_shifts_and_returns(run_demo):
-    output, report = run_demo()
+def test_the_demo_cures_a_stall_merges_a_volume_and_then_loses_a_zone_shifts_and_returns(tmp_path):
+    output, report = kept_until_ctrl_c(tmp_path)
     _, stall, cause, cure, merge, drill, outage, shift, back, _ = re.split(r"\n=+\n", output)
     assert "3 of 8 replicas" in stall
     assert "5 Pending" in stall
