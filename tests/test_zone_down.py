@@ -24,6 +24,7 @@ from zonefix_core.zones import STANDARD_KEY
 
 TAINT = {"key": OUT_OF_SERVICE, "value": "nodeshutdown", "effect": "NoExecute"}
 UNDO = f"zonefix shift {Z3} --undo --apply"
+NAMED = ' --context "${CONTEXT:?}"'  # What a write gets if it was planned on a file.
 IN_ZONE_3 = ("system-3", "apps-3")
 COMMANDS = [
     ["explain"],
@@ -189,7 +190,7 @@ def test_explain_and_shift_ask_azure_only_about_nodes_that_are_not_proven_off(pr
     world = busy_outage()
     for name in IN_ZONE_3[:proven_off]:
         world.get("Node", name)["spec"]["taints"].append({"key": SHUTDOWN, "effect": "NoSchedule"})
-    command = f"zonefix shift {Z3} --apply --evict --out-of-service{proof}"
+    command = f"zonefix shift {Z3} --apply --evict --out-of-service{proof}{NAMED}"
     assert f"{command}\n" in printed(world, tmp_path, "explain").stdout
     assert run_json(world, tmp_path, "shift", Z3)[1]["next"] == command
 
@@ -201,7 +202,7 @@ def test_explain_and_shift_both_evict_from_a_node_that_has_survived(tmp_path):
         node["status"]["nodeInfo"] = {"kubeletVersion": "v1.36.0"}  # It takes a policy.
     world.deployment("web", ["apps-1", "apps-2", None], topologySpreadConstraints=spread("web"))
     world.deployment("api", ["apps-1", "apps-4"])
-    command = f"zonefix shift {Z3} --apply --evict"
+    command = f"zonefix shift {Z3} --apply --evict{NAMED}"
     assert f"{command}\n" in printed(world, tmp_path, "explain").stdout
     assert run_json(world, tmp_path, "shift", Z3)[1]["next"] == command
 
@@ -314,7 +315,7 @@ def test_plan_says_to_shift_first_and_then_to_undo(tmp_path):
     status, plan = run_json(world, tmp_path, "plan")
     assert (status, [each["title"] for each in plan["steps"]]) == (1, [f"shift out of {Z3}"])
     shift(world := World())
-    assert [each["commands"] for each in run_json(world, tmp_path, "plan")[1]["steps"]] == [[UNDO]]
+    assert [each["commands"] for each in run_json(world, tmp_path, "plan")[1]["steps"]] == [[UNDO + NAMED]]
 
 
 @pytest.mark.parametrize("is_ours", [True, False])
@@ -326,7 +327,7 @@ def test_a_taint_that_is_left_is_named_with_its_removal(is_ours, tmp_path):
         shift(world, Mark.OUT_OF_SERVICE)
     removal = UNDO if is_ours else f"kubectl taint node apps-3 {OUT_OF_SERVICE}-"
     assert (world.why().commands, world.why().cures) == ([removal], True)
-    assert [removal] in [each["commands"] for each in findings(world, tmp_path, "shift-active")]
+    assert [removal + NAMED * is_ours] in [each["commands"] for each in findings(world, tmp_path, "shift-active")]
 
 
 def test_a_pod_that_a_shift_s_cordon_holds_gets_the_undo():

@@ -101,7 +101,7 @@ def run(
         )
         render.print_summary(plans, is_complete=not loaded.incomplete)
         if not apply:
-            render.print_how_to_apply(plans, has_targets=bool(names))
+            render.print_how_to_apply(plans, has_targets=bool(names), is_live=not inputs.files)
     raise typer.Exit(loaded.finish(_exit_status(plans)))
 
 

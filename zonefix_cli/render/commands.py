@@ -11,6 +11,9 @@ from zonefix_cluster.findings import Command, Remedy, Step, Variable
 from zonefix_cluster.snapshot.deploy_tools import ObjectOwner
 from zonefix_core.documents import Json
 
+# The shell refuses this while it is unset. An empty context would mean whichever is current.
+UNSET_CONTEXT = Variable("{CONTEXT:?}")
+
 _WIDEST_FLOW = 100
 
 
@@ -25,12 +28,18 @@ def command_text(command: Command, flags: Flags) -> str:
     if command.program == "kubectl":
         arguments = (*flags.cluster, *command.arguments)
     elif command.program == "zonefix":
-        arguments = (*command.arguments, *flags.cluster, *_inputs_for(command, flags))
+        arguments = (*command.arguments, *_cluster_for(command, flags), *_inputs_for(command, flags))
     else:
         arguments = command.arguments
     words = [f'"${each}"' if isinstance(each, Variable) else shlex.quote(each) for each in arguments]
     redirect = f" > {shlex.quote(command.saves_to)}" if command.saves_to else ""
     return " ".join([command.program, *words]) + redirect
+
+
+def _cluster_for(command: Command, flags: Flags) -> tuple[str, ...]:
+    """A write that was planned on files must not go to whichever cluster is current: a zone's name fits many."""
+    leaves_the_files = "--from" in flags.inputs and not command.reads_inputs
+    return ("--context", UNSET_CONTEXT) if leaves_the_files and "--apply" in command.arguments else flags.cluster
 
 
 def _inputs_for(command: Command, flags: Flags) -> tuple[str, ...]:

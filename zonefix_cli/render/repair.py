@@ -43,7 +43,7 @@ def print_summary(plans: Sequence[RepairPlan], *, is_complete: bool) -> None:
     print(f"{counted(len(plans), 'volume')}: {summary}." if plans else "No volumes.")
 
 
-def print_how_to_apply(plans: Sequence[RepairPlan], *, has_targets: bool) -> None:
+def print_how_to_apply(plans: Sequence[RepairPlan], *, has_targets: bool, is_live: bool) -> None:
     planned = [plan for plan in plans if plan.status is RunStatus.PLANNED]
     if not planned:
         return
@@ -52,7 +52,7 @@ def print_how_to_apply(plans: Sequence[RepairPlan], *, has_targets: bool) -> Non
         flags += ["--replace"] if has_targets else ["--replace", "--all"]
     if any(plan.needs_eviction for plan in planned):
         flags.append("--evict")
-    print(f"Nothing was changed. To go ahead, run it with {' '.join(flags)}.")
+    print(f"Nothing was changed. To go ahead, run it {'' if is_live else 'on the cluster '}with {' '.join(flags)}.")
 
 
 def _workload(plan: RepairPlan, cluster: Cluster) -> Reference | None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 
 import pytest
@@ -9,7 +10,7 @@ import pytest
 from tests.cluster.azure_records import agent_pool
 from tests.cluster.commands import run_json
 from tests.cluster.objects import disruption_budget
-from tests.cluster.world import MERGED, NODES, Z1, Z2, Z3, bare_world, spread, wanting
+from tests.cluster.world import MERGED, NODES, Z1, Z2, Z3, World, bare_world, spread, wanting
 from tests.in_process import zonefix
 from zonefix_cli.sources.azure.power import nodes_that_are_off
 from zonefix_core.samples import term
@@ -49,7 +50,10 @@ def test_each_workload_is_told_the_step_that_brings_it_back(tmp_path):
         "lrs": (0, 0, None),
         "guarded": (1, 3, "--out-of-service"),
     }
-    assert (status, answer["next"]) == (1, f"zonefix shift {Z1} --apply --evict --out-of-service --azure")
+    assert (status, answer["next"]) == (
+        1,
+        f'zonefix shift {Z1} --apply --evict --out-of-service --azure --context "${{CONTEXT:?}}"',
+    )
 
 
 def test_no_missing_replica_passes_for_an_all_clear(tmp_path):
@@ -91,7 +95,7 @@ def test_with_neither_policy_nor_webhook_it_says_who_stays_stuck(tmp_path):
     world = outage("v1.33.0")
     world.deployment("web", [None, *NODES[1:]], topologySpreadConstraints=spread("web"))
     (row,) = run_json(world, tmp_path, "shift", Z1)[1]["workloads"]
-    assert (row["running_after"], "neither policy nor webhook" in row["reason"]) == (2, True)
+    assert (row["running_after"], "no webhook or admission policy" in row["reason"]) == (2, True)
 
 
 def test_dead_nodes_that_fill_a_pool_get_its_maximum_raised(tmp_path):
@@ -177,3 +181,16 @@ def test_azure_proves_a_machine_off_only_once_it_has_settled(tmp_path, monkeypat
         for number, each in enumerate(ids)
     ]
     assert nodes_that_are_off(nodes) == {"0", "1"}
+
+
+@pytest.mark.parametrize("arguments", [["shift", Z1], ["rebalance"]])
+def test_a_write_that_was_planned_on_a_file_runs_only_once_its_cluster_is_named(arguments, tmp_path):
+    world = World()
+    world.deployment("web", ["apps-1", "apps-1", "apps-1"])
+    text = zonefix(*arguments, "--from", world.write(tmp_path / "cluster.json")).stdout
+    pasted = "echo" + text.splitlines()[-1].partition("zonefix")[2]
+    unnamed, named = (
+        subprocess.run(["/bin/sh", "-c", pasted], env=env, capture_output=True, text=True)
+        for env in ({}, {"CONTEXT": "prod"})
+    )
+    assert (unnamed.stdout, "--apply" in named.stdout, named.stdout.endswith("--context prod\n")) == ("", True, True)

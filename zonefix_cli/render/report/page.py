@@ -5,20 +5,16 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
-from zonefix_cli.render.commands import Flags
+from zonefix_cli.render.commands import UNSET_CONTEXT, Flags
 from zonefix_cli.render.plan import headline
 from zonefix_cli.render.terminal import counted
 from zonefix_cli.sources.inputs import Inputs
 from zonefix_cli.sources.loaded import Loaded
-from zonefix_cluster.findings import Variable
 from zonefix_cluster.report.result import Report
 from zonefix_cluster.scan.overview import Overview
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.geography import NON_ZONAL
 from zonefix_cluster.wording import listed
-
-# The shell refuses this while it is unset. An empty context would mean whichever is current.
-_UNSET_CONTEXT = Variable("{CONTEXT:?}")
 
 
 @dataclass(frozen=True)
@@ -38,7 +34,7 @@ class Page:
         cluster, version = self.loaded.cluster, self.inputs.karpenter_version
         inputs = ("--azure",) if cluster.aks is not None or cluster.disks else ()
         return Flags(
-            ("--context", cluster.context or _UNSET_CONTEXT),
+            ("--context", cluster.context or UNSET_CONTEXT),
             (*inputs, "--karpenter-version", version) if version else inputs,
         )
 
