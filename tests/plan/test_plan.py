@@ -299,7 +299,7 @@ def test_good_news_names_what_it_rests_on(tmp_path):
     world = World()
     world.deployment("web", ["apps-1"])
     done = zonefix("plan", "--from", world.write(tmp_path / "cluster.json"))
-    assert "as far as the input shows; it lacks mutatingwebhook" in " ".join(done.stdout.split())
+    assert "as far as the input shows. The input lacks mutatingwebhook" in " ".join(done.stdout.split())
 
 
 @pytest.mark.parametrize(("has_webhook", "count"), [(True, 1), (False, 3)])
@@ -327,7 +327,9 @@ def test_markdown_has_the_steps_and_an_egress_in_one_zone_stays_in_the_headline(
     (aks := tmp_path / "aks.json").write_text(json.dumps(record))
     done = zonefix("plan", "--from", world.write(tmp_path / "cluster.json"), "--aks", aks, "-o", "markdown")
     assert (done.returncode, "```sh\nzonefix migrate pvc/data-db-0" in done.stdout) == (1, True)
-    assert done.stdout.splitlines()[2].endswith("but outbound traffic depends on a NAT gateway in one zone.")
+    assert (
+        done.stdout.splitlines()[2].split(". ")[0].endswith("but outbound traffic depends on a NAT gateway in one zone")
+    )
 
 
 def only_choice(world):

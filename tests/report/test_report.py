@@ -114,7 +114,7 @@ def test_a_yes_that_rests_on_a_restart_names_unseen_services(verdict):
     world = clusters.healthy()
     world.deployment("single", ["apps-2"])
     listed = [kind.name for kind in kinds.ALL if kind is not kinds.SERVICE]
-    assert verdict(world, listed=listed)[1].endswith("would restart; it lacks services.")
+    assert verdict(world, listed=listed)[1].endswith("would restart; the input lacks services.")
 
 
 @pytest.mark.parametrize("output", ["html", "markdown"])
@@ -124,7 +124,7 @@ def test_it_names_the_restarts_that_may_need_a_person(report, output):
     assert "need a person" not in report(world, "-o", output).stdout
     world.stateful_set("cache", [("apps-2", MERGED)], "Premium_ZRS")
     page = re.sub(r"<[^>]*>|[*`]", "", report(world, "-o", output).stdout)
-    assert "For 1, the restart may need a person" in page
+    assert "1 workload may wait for a person" in page
     assert "may need a person: shop/cache. A StatefulSet" in page
 
 

@@ -109,6 +109,19 @@ def test_a_workload_that_needs_its_non_zonal_node_is_not_told_to_leave_it():
     assert "pod web-5d9c-2 would find no place" in advice(finding)
 
 
+@pytest.mark.parametrize("cured", [3, 2])
+def test_a_template_whose_pods_the_webhook_has_cured_is_told_from_one_whose_pods_are_at_risk(cured):
+    world = World()
+    world.node("regional", "0")
+    world.deployment("web", NODES, topologySpreadConstraints=spread("web"))
+    real_zones = {"key": STANDARD_KEY, "operator": "NotIn", "values": ["", "0", "1", "2", "3", "4"]}
+    for number in range(cured):
+        world.get("Pod", f"web-5d9c-{number}")["spec"]["affinity"] = samples.required(
+            {"matchExpressions": [real_zones]}
+        )
+    assert ("its present pods are safe" in found(world, "pod-spread-nonzonal")["web"].message) is (cured == 3)
+
+
 def test_a_patch_that_takes_the_spare_node_also_frees_the_rollout():
     world = World()
     world.node("regional", "0")

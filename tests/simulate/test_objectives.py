@@ -131,7 +131,8 @@ def test_the_text_leads_with_what_matters_most_and_folds_the_rest(tmp_path):
     world.deployment("single", ["apps-1"])
     status, text = text_of(world, tmp_path, "-n", "shop", "--objective", "shop/fine=survive")
     heading, table, rest = text.split("\n\n")
-    assert (status, heading.endswith("3 of 6 workloads miss their objective")) == (1, True)
+    counts = f"3 of 6 workloads miss their objective in all (1 for {Z1}, 1 for {Z2}, 1 for {Z3})"
+    assert (status, heading.endswith(counts)) == (1, True)
     assert [line.split()[:4] for line in table.splitlines()[1:]] == [
         ["shop/deployment/zuul", "survive", "interrupted", Z3],
         ["shop/statefulset/files", "restart", "down", Z2],

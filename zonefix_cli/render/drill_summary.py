@@ -1,5 +1,6 @@
 """The text of `drill`: what misses its objective, most important first, and then the rest in a few lines."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -93,11 +94,14 @@ def _heading(drills: Sequence[Drill], misses: Sequence[_Miss], gate: DrillGate) 
     miss = "miss their objective" if count > 1 else "misses its objective"
     beyond = "" if gate.accepted is None else ", beyond the baseline"
     subject = "other workload" if gate.cannot_start else "workload"
-    return (
-        f"{start}: {count:,} of {counted(total, 'workload')} {miss}{beyond}"
-        if count
-        else f"{start}: no {subject} {miss}{beyond}"
-    )
+    if not count:
+        return f"{start}: no {subject} {miss}{beyond}"
+    heading = f"{start}: {count:,} of {counted(total, 'workload')} {miss}{beyond}"
+    by_zone = Counter(zone for each in misses for zone in each.zones)
+    if all(by_zone[each.zone] == count for each in drills):
+        return heading
+    shares = ", ".join(f"{by_zone[each.zone]:,} for {each.zone}" for each in drills)
+    return f"{heading} in all ({shares})"
 
 
 def _table_row(miss: _Miss, zones_drilled: int) -> list[Cell]:
@@ -136,7 +140,7 @@ def _rest_sentence(results: Sequence[WorkloadResult]) -> str:
         (known, "misses its objective as in the baseline", "miss their objective as in the baseline"),
     )
     parts = [f"{len(group):,} {one if len(group) == 1 else several}" for group, one, several in groups if group]
-    return f"{'; '.join(parts)}." if parts else "There is no other workload."
+    return f"Of the workloads not named here, {'; '.join(parts)}." if parts else "There is no other workload."
 
 
 def _names(results: Iterable[WorkloadResult]) -> str:

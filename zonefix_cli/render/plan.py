@@ -35,21 +35,21 @@ def _step_row(planned: PlanStep, flags: Flags) -> Json:
 
 
 def headline(plan: Plan, doubts: Sequence[str]) -> str:
-    """One sentence, which names whatever its good news rests on."""
+    """The outcome, with whatever its good news rests on."""
     met, judged = plan.judged - len(plan.left), counted(plan.judged, "workload")
     if plan.closed_zones:
         return f"See to {listed(plan.closed_zones)} first, and ask for a plan again once every zone is in use."
     if not plan.judged:
         return "There is nothing to plan: no workload here has an objective."
     if plan.steps:
-        opening = f"After {'this step' if len(plan.steps) == 1 else f'these {len(plan.steps):,} steps'}, "
+        opening = f"After the {'step' if len(plan.steps) == 1 else f'{len(plan.steps):,} steps'} below, "
     else:
-        opening = "No step would help: " if plan.left else "There is nothing to do: "
+        opening = "There is no step, only choices for you: " if plan.left else "There is nothing to do: "
     share = f"{met:,} of {judged}" if plan.left else f"all {judged}" if met > 1 else "the one workload"
     text = f"{opening}{share} with an objective {'meets' if met == 1 else 'meet'} it whichever zone fails"
-    if plan.unseen:
-        text += f", as far as the input shows; it lacks {listed(plan.unseen)}"
-    return f"{text}; but {listed(doubts)}." if doubts else f"{text}."
+    text += ", as far as the input shows" if plan.unseen else ""
+    text += f"; but {listed(doubts)}." if doubts else "."
+    return f"{text} The input lacks {listed(plan.unseen)}, which could change that." if plan.unseen else text
 
 
 def print_plan(plan: Plan, doubts: Sequence[str], flags: Flags) -> None:

@@ -113,7 +113,7 @@ def _headline(answer: ShiftAnswer) -> tuple[str, str]:
     now = [f"{counted(down, 'workload')} down"] * bool(down)
     now += [f"{counted(short, 'workload')} short of replicas"] * bool(short)
     if not now:
-        return f"{opening}.", "None of its workloads lacks a replica."
+        return f"{opening}.", "Every workload of the zone has all its replicas."
     return f"{opening}.", f"{'Now' if answer.staying is None else 'Still'}: {listed(now)}."
 
 
@@ -167,8 +167,8 @@ def _common_notes(answer: ShiftAnswer) -> Iterator[tuple[str, str]]:
     if shut_out := [full_name(each.workload) for each in tied if not each.can_restart]:
         yield (
             "At risk",
-            f"Neither policy nor webhook reaches {listed(shut_out)}, which can't leave the zone. If such a pod is "
-            "deleted, the cordon keeps its replacement Pending",
+            f"Pods of {listed(shut_out)} can't leave the zone, and no webhook or admission policy lets their "
+            "replacements past the cordon. If one is deleted, its replacement stays Pending",
         )
     unproven = answer.health.unreachable - answer.proven_off
     if unproven > 0 and any(each.returning[Stage.OUT_OF_SERVICE] for each in answer.rows):
@@ -184,12 +184,12 @@ def _common_notes(answer: ShiftAnswer) -> Iterator[tuple[str, str]]:
 
 
 def _affinity(route: Route, *, is_done: bool = False) -> str:
-    replaced = "" if is_done else ", and those that are Pending for its sake are made again"
+    replaced = "" if is_done else " Pods that wait for the zone are deleted, so that their controllers replace them."
     match route.via:
         case Via.POLICY:
-            return f"An admission policy keeps new pods out of the zone{replaced}."
+            return f"An admission policy keeps new pods out of the zone.{replaced}"
         case Via.FUNCTION:
-            return f"The Function keeps new pods out of the zone, in the namespaces that opted in{replaced}."
+            return f"The webhook keeps new pods out of the zone, in the namespaces that opted in.{replaced}"
     return (
         f"New pods get no affinity, since {route.problem}. So a hard spread, or Karpenter, may hold them for the zone."
     )

@@ -28,6 +28,8 @@ def what_happens(results: Mapping[str, WorkloadResult]) -> str:
     zone, worst = next(iter(results.items()))
     zones = sorted(each for each, result in results.items() if result.service is worst.service)
     needed = f"it {worst.objective.needed_for}, and " if worst.objective.needed_for else ""
+    if worst.members and not any(each.runs for each in worst.members):
+        return f"{needed}it is down already, since none of its replicas runs"
     return f"{needed}if {listed(zones, 'or')} fails {_FUTURES[worst.service]}: {_cause(worst, zone)}"
 
 
@@ -60,7 +62,7 @@ def _choices(result: WorkloadResult, advisor: Advisor) -> Iterator[str]:
     member = next((each for each in result.members if each.quorum is quorum), None)
     lacks_replicas = result.objective.level is Objective.SURVIVE and quorum.size <= quorum.enough.least
     if not all(each.runs for each in result.members):
-        yield "get it running with zonefix explain, and ask for a plan again"
+        yield "see with zonefix explain why it doesn't run, mend that, and ask for a plan again"
     elif member and lacks_replicas and (why := why_no_more_replicas(member.group, quorum, result.effects.start)):
         yield f"rebuild it so that it can run more replicas ({why})"
     elif (

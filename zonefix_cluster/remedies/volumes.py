@@ -31,7 +31,7 @@ from zonefix_core.merge import TOPOLOGY_SELECTOR, merge_zone_terms
 from zonefix_core.views import Term
 from zonefix_core.zones import ZONE_KEYS
 
-PRINTS_THE_PLAN = "this prints the plan, and changes nothing"
+PRINTS_THE_PLAN = "this is a dry run, which changes nothing"
 
 
 def repair_step(volume: PodVolume, state: State, advice: str) -> Step | None:

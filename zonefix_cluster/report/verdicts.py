@@ -102,7 +102,7 @@ def _answer(
     if weakened := _weakened(rows):
         buts.append(f"{_workloads(weakened)} may have fewer replicas")
     answer = "Yes, as far as the input shows" + (f", but {listed(buts)}" if buts else "")
-    return Standing.SURVIVES, answer + (f"; it lacks {listed(caveats.unseen)}." if caveats.unseen else ".")
+    return Standing.SURVIVES, answer + (f"; the input lacks {listed(caveats.unseen)}." if caveats.unseen else ".")
 
 
 def _miss(worst: Standing, zones: Sequence[ZoneVerdict], counts: Counter[Standing]) -> str:
@@ -127,12 +127,12 @@ def _details(rows: Sequence[Row], counts: Counter[Standing]) -> list[str]:
             details.append(f"Of the others, {parts(misses=False)}.")
     else:
         details = [f"{opening} {parts(misses=False)}."]
-    if held := sum(row.needs_person for row in rows):
-        details.append(f"For {held:,}, the restart may need a person, to declare the dead nodes out of service.")
     if weakened := _weakened(rows):
         details.append(f"Of those that keep serving, {weakened:,} may have fewer replicas until the zone is back.")
     if lost := _unjudged_and_down(rows):
         details.append(f"Of those that aren't judged, {lost:,} would be down.")
+    if held := sum(row.needs_person for row in rows):
+        details.append(f"In all, {_workloads(held)} may wait for a person to declare the dead nodes out of service.")
     return details
 
 

@@ -12,7 +12,7 @@ from zonefix_cluster.remedies.rollouts import recreate_step
 from zonefix_cluster.remedies.spreading import GET_ZONES, has_no_zones
 from zonefix_cluster.remedies.volumes import by_record
 from zonefix_cluster.scan.rule import Problem
-from zonefix_cluster.scan.survey import Survey
+from zonefix_cluster.scan.survey import Survey, all_pods_pass
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.deploy_tools import ObjectOwner
 from zonefix_cluster.snapshot.geography import NON_ZONAL
@@ -91,9 +91,7 @@ def _is_settled_by_webhook(rule: Rule[Any], group: Group) -> bool:
     """Whether the group's pods have the spread that a finding asks for, or the finding is about that very spread."""
     if rule is pod_spread_weak.RULE:
         return any(map(pod_spread_absent.was_spread, group.pods))
-    if rule.id not in _FIXED_IN_PODS or not group.pods:
-        return False
-    return not any(rule.check({**pod, "spec": {**pod["spec"], "nodeName": None}}, None) for pod in group.pods)
+    return rule.id in _FIXED_IN_PODS and all_pods_pass(rule, group)
 
 
 def _of_each(objects: Iterable[Object], target: Target[Any], wanted: set[str], survey: Survey) -> Iterator[Found]:

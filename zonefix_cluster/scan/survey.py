@@ -242,3 +242,9 @@ class Survey:
         # Its pods are all that shows how many replicas it has. A bare pod may be one of many alike.
         is_counted = group.reference.kind not in ("Pod", *NOT_REPLICATED)
         yield Subject(POD, view, view, self.lookup, replicas=len(group.pods) if is_counted else None)
+
+
+def all_pods_pass(rule: Rule[Any], group: Group) -> bool:
+    """Whether a group has pods, and each would pass a rule if it were created as it now is."""
+    unbound = ({**pod, "spec": {**pod["spec"], "nodeName": None}} for pod in group.pods)
+    return bool(group.pods) and not any(rule.check(pod, None) for pod in unbound)

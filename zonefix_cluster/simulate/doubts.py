@@ -165,7 +165,7 @@ class OrderDecides(Doubt):
 
 class OrderAmongPeers(OrderDecides):
     def __str__(self) -> str:
-        return "its pod affinity or spread involves other pods that move, so it depends on which is placed first"
+        return "its spread or pod affinity may leave it no place, depending on which of the moving pods goes first"
 
 
 class MayPreempt(Doubt):

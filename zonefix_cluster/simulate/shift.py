@@ -186,7 +186,7 @@ class _Row:
         spreads = move.fit.constraints(SpreadReason) if move.fit else []
         counts_the_zone = any(self._exits.zone in spread.counts for spread, _ in spreads)
         if counts_the_zone and not shifted_from(move.replica.pod):
-            return "its hard spread waits for this zone, and neither policy nor webhook is there to change that"
+            return "its hard spread waits for this zone, and no webhook or admission policy is there to change that"
         return str(move.doubt or move.blocker or "")
 
 

@@ -30,7 +30,9 @@ RULE = Rule(
     details="It covers claim templates too. The input must show the claim's class or volume.",
     examples=(
         Example("A ReadWriteMany claim of a disk class", claim("ReadWriteMany"), _CANNOT, beside=(storage_class(),)),
-        Example("The same, as an ephemeral volume", _WITH_EPHEMERAL, _CANNOT, beside=(storage_class(),)),
+        Example(
+            "A ReadWriteMany ephemeral volume of a disk class", _WITH_EPHEMERAL, _CANNOT, beside=(storage_class(),)
+        ),
         Example("A shared block device", claim("ReadWriteMany", volumeMode="Block"), beside=(storage_class(),)),
         Example("A file share", claim("ReadWriteMany"), beside=(storage_class(provisioner="file.csi.azure.com"),)),
         Example("A claim whose class isn't in the input", claim("ReadWriteMany")),

@@ -57,7 +57,10 @@ RULE = Rule(
     ),
     applies_to_patches=False,
     check=check,
-    details="With no SKU a class is `StandardSSD_LRS`. On UPDATE it acts only if the one-zone hold is lifted.",
+    details=(
+        "With no SKU a class is `StandardSSD_LRS`. On UPDATE it acts only if the class's `allowedTopologies` kept it "
+        "to one zone, and no longer do."
+    ),
     examples=(
         Example("An LRS class that binds at once", storage_class("Premium_LRS", "Immediate"), _BLIND),
         Example(
@@ -65,7 +68,12 @@ RULE = Rule(
             storage_class(binding="Immediate", parameters={}),
             '"StandardSSD_LRS" disks get their zone before their pod has a node',
         ),
-        Example("An update that lifts the hold", storage_class("Premium_LRS", "Immediate"), _BLIND, old=_ONE_ZONE),
+        Example(
+            "An update that opens a class to more zones",
+            storage_class("Premium_LRS", "Immediate"),
+            _BLIND,
+            old=_ONE_ZONE,
+        ),
         Example("A class that waits for the pod", storage_class("Premium_LRS")),
         Example(
             "A ZRS class",

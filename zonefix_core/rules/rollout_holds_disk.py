@@ -90,7 +90,7 @@ RULE = Rule(
             beside=_DISK,
         ),
         Example(
-            "The same, where only the claim's volume gives the access mode",
+            "A rolling update, where only the claim's volume gives the access mode",
             _using_the_claim(),
             'a rolling update can hang, since the old pod keeps the disk of claim "data"',
             beside=(claim(accessModes=None, volumeName="data"), volume(None, name="data")),

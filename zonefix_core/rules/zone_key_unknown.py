@@ -98,7 +98,7 @@ RULE: Rule[Pod] = Rule(
             'AKS gives no node the label "topology.gke.io/zone"',
             beside=(AKS_NODE,),
         ),
-        Example("The same, where nothing shows the cloud", _FOR_GKE),
+        Example("Another cloud's zone key, where nothing shows the cloud", _FOR_GKE),
         Example(
             "The beta key as an alternative to the standard one",
             pod(affinity=required(term("eastus2-1", key=BETA_KEY), term("eastus2-1", key=STANDARD_KEY))),

@@ -126,7 +126,8 @@ class Planner:
         """An affinity as text, with each term's zones in brackets."""
         zones = (in_order(self._geography.all_allowed([term])) for term in terms)
         text = " ".join(f"[{', '.join(map(shown, each))}]" for each in zones) or "no affinity"
-        return f"{text} by beta keys" if keys_of(terms) & STABLE_KEYS.keys() else text
+        beta_keys = sorted(keys_of(terms) & STABLE_KEYS.keys())
+        return f"{text} by beta keys ({', '.join(beta_keys)})" if beta_keys else text
 
     def _against_choosing(self, volume: Volume, action: RepairAction, doubt: str) -> Remedy | None:
         """Why a volume is repaired only if the user names it."""

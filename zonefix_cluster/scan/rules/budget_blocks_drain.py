@@ -40,7 +40,10 @@ RULE = ScanRule(
         ScanExample("A budget that wants every replica", (*_TWO, budget(minAvailable=2)), "warning"),
         ScanExample("A percentage that rounds up to all", (*_TWO, budget(minAvailable="60%")), "warning"),
         ScanExample("A budget that spares one", (*_TWO, budget(maxUnavailable=1))),
-        ScanExample("The same, while a replica is Pending", (*deployment("apps-1", None), budget(maxUnavailable=1))),
+        ScanExample(
+            "A budget that spares one, while a replica is Pending",
+            (*deployment("apps-1", None), budget(maxUnavailable=1)),
+        ),
         ScanExample("A budget that covers no pod", (*_TWO, budget("gone", maxUnavailable=0))),
     ),
 )

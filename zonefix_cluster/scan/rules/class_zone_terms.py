@@ -46,7 +46,7 @@ RULE = in_place_of(
     details="It is only `info` in a cluster without Karpenter.",
     examples=(
         ScanExample("A split class, with Karpenter", (_SPLIT, NODE_POOL), "warning"),
-        ScanExample("The same, without Karpenter", (_SPLIT,), "info"),
+        ScanExample("A split class, without Karpenter", (_SPLIT,), "info"),
         ScanExample("A class with one term", (storage_class(allowedTopologies=[topology(*ZONES)]), NODE_POOL)),
     ),
 )

@@ -76,7 +76,9 @@ RULE = ScanRule(
         ScanExample("A budget that spares no pod", (_CORDONED, *_ON_IT, _budget(0)), "warning"),
         ScanExample("A budget that spares one", (_CORDONED, *_ON_IT, _budget(1))),
         ScanExample("A budget with no status yet", (_CORDONED, *_ON_IT, {**_budget(0), "status": {}}), "warning"),
-        ScanExample("The same, sparing one", (_CORDONED, *_ON_IT, {**_budget(1), "status": {}})),
+        ScanExample(
+            "A budget with no status yet, whose limit spares one", (_CORDONED, *_ON_IT, {**_budget(1), "status": {}})
+        ),
         ScanExample("A node that Karpenter drains", (_DISRUPTED, *_ON_IT, _budget(0)), "warning"),
         ScanExample("No cordoned node", (*_ON_IT, _budget(0))),
         ScanExample("A cordoned node with none of its pods", (_CORDONED, *deployment("apps-2", "apps-3"), _budget(0))),

@@ -68,7 +68,11 @@ RULE = ScanRule(
     find=find,
     examples=(
         ScanExample("A label that only non-zonal nodes have", (_GPU_NODE, *_selecting(_GPU, "gpu-0")), "warning"),
-        ScanExample("The same, with the fix on", (_GPU_NODE, *_selecting(_GPU, "gpu-0"), *_FIXING), "error"),
+        ScanExample(
+            "A label that only non-zonal nodes have, with the fix on",
+            (_GPU_NODE, *_selecting(_GPU, "gpu-0"), *_FIXING),
+            "error",
+        ),
         ScanExample("A workload that can use zonal nodes too", (_GPU_NODE, *_selecting({}, "gpu-0"))),
         ScanExample(
             "One that names its pool, which the fix leaves alone",

@@ -9,7 +9,7 @@ from zonefix_cluster.scan.next_rollout import has_no_zonal_node_to_spare, rolled
 from zonefix_cluster.scan.real_zones import keep_to_real_zones, runs_only_outside_zones, wanting_more_zones
 from zonefix_cluster.scan.rule import Problem, ScanExample, in_place_of
 from zonefix_cluster.scan.samples import NON_ZONAL_NODE, deployment, stateful_set
-from zonefix_cluster.scan.survey import Survey
+from zonefix_cluster.scan.survey import Survey, all_pods_pass
 from zonefix_cluster.snapshot import kinds
 from zonefix_cluster.snapshot.objects import Reference
 from zonefix_cluster.snapshot.workloads import Group
@@ -30,6 +30,9 @@ def find(survey: Survey) -> Iterator[Problem]:
             continue
         message = f"{finding.message}; there are none here yet" if is_harmless else finding.message
         remedy, variant = _remedy(group, finding, survey)
+        if all_pods_pass(pod_spread_nonzonal.RULE, group):
+            message += "; its present pods are safe, but the template isn't, so each new pod depends on the webhook"
+            variant = None
         yield Problem(group.reference, message, remedy, "info" if is_harmless else "", variant)
 
 
@@ -87,7 +90,7 @@ RULE = in_place_of(
     ),
     examples=(
         ScanExample("A hard spread, with a non-zonal node", (*_WEB, NON_ZONAL_NODE), "warning"),
-        ScanExample("The same, with none", _WEB, "info"),
+        ScanExample("A hard spread, with no non-zonal node", _WEB, "info"),
         ScanExample("Replicas on non-zonal disks", (*_ON_NON_ZONAL_DISKS, NON_ZONAL_NODE), "warning"),
         ScanExample("One replica", (*deployment("apps-1", topologySpreadConstraints=_SPREAD), NON_ZONAL_NODE)),
     ),

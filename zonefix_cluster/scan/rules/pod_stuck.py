@@ -31,7 +31,9 @@ RULE = ScanRule(
     find=find,
     examples=(
         ScanExample("A pod whose disk's zone has no node", _NO_NODE_FOR_IT, "error"),
-        ScanExample("The same, while Karpenter brings one", (*_NO_NODE_FOR_IT, NODE_POOL)),
+        ScanExample(
+            "A pod whose disk's zone has no node yet, while Karpenter brings one", (*_NO_NODE_FOR_IT, NODE_POOL)
+        ),
         ScanExample("A pod with a scheduling gate", (pod("db", None, schedulingGates=[{"name": "quota"}]),), "info"),
     ),
 )

@@ -79,7 +79,9 @@ RULE = ScanRule(
     find=find,
     examples=(
         ScanExample("A pool of three zones with an LRS disk", _ON_LRS, "warning", aks=aks_record(_APPS)),
-        ScanExample("The same, beside a pool for the disk's zone", _ON_LRS, aks=aks_record(_APPS, _pool("zone1", "1"))),
+        ScanExample(
+            "A pool of three zones, and one for the disk's", _ON_LRS, aks=aks_record(_APPS, _pool("zone1", "1"))
+        ),
         ScanExample(
             "A pool that isn't autoscaled", _ON_LRS, aks=aks_record(_pool("apps", "1", "2", "3", scales=False))
         ),

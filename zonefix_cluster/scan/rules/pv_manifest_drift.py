@@ -53,7 +53,7 @@ RULE = ScanRule(
     find=find,
     examples=(
         ScanExample("A merged volume from a Helm chart", _MERGED, "warning"),
-        ScanExample("The same, with the policy", (*_MERGED, *policy_and_binding()), "info"),
+        ScanExample("A merged volume from a Helm chart, with the policy", (*_MERGED, *policy_and_binding()), "info"),
         ScanExample("A repaired volume, even with the policy", (*_REPAIRED, *policy_and_binding()), "warning"),
         ScanExample("A form that only the webhook merges", (*_UNUSUAL, *policy_and_binding()), "warning"),
         ScanExample("A merged volume that the driver made", disk(MERGED_TERMS, annotations=_FIXED)),

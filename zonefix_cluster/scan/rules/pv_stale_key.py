@@ -53,7 +53,7 @@ RULE = ScanRule(
     find=find,
     examples=(
         ScanExample("The beta zone key", disk([_OLD]), "error"),
-        ScanExample("The same, beside a term that works", disk([_OLD, term(ZONE_1)]), "warning"),
+        ScanExample("The beta zone key, beside a term that works", disk([_OLD, term(ZONE_1)]), "warning"),
         ScanExample("A label of your own that no node has", disk([term("db", key="example.com/tier")]), "error"),
         ScanExample("The standard key in place of the driver's", disk([term(ZONE_1, key=STANDARD_KEY)])),
     ),

@@ -34,7 +34,7 @@ RULE = in_place_of(
     details="It is only `info` in a cluster without Karpenter, since kube-scheduler reads every term.",
     examples=(
         ScanExample("A split volume, with Karpenter", (*disk(split_terms(), "Premium_ZRS"), NODE_POOL), "warning"),
-        ScanExample("The same, without Karpenter", disk(split_terms(), "Premium_ZRS"), "info"),
+        ScanExample("A split volume, without Karpenter", disk(split_terms(), "Premium_ZRS"), "info"),
         ScanExample("A merged volume", (*disk(MERGED_TERMS, "Premium_ZRS"), NODE_POOL)),
     ),
 )

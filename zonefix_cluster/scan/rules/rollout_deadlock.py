@@ -69,7 +69,7 @@ RULE = ScanRule(
     examples=(
         ScanExample("One replica a zone, in every zone", (*_apart(STANDARD_KEY, *_ALL), NODE_POOL), "warning"),
         ScanExample("One replica a node, on every node", _apart(HOSTNAME_KEY, *_ALL), "warning"),
-        ScanExample("The same, where Karpenter adds a node", (*_apart(HOSTNAME_KEY, *_ALL), NODE_POOL)),
+        ScanExample("One replica a node, where Karpenter adds a node", (*_apart(HOSTNAME_KEY, *_ALL), NODE_POOL)),
         ScanExample("A zone to spare", _apart(STANDARD_KEY, "apps-1", "apps-2")),
         ScanExample("`maxUnavailable: 1`", _apart(STANDARD_KEY, *_ALL, strategy=_ONE_MAY_STOP)),
         ScanExample(

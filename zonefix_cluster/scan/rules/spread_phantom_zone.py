@@ -126,7 +126,7 @@ RULE = ScanRule(
     find=find,
     examples=(
         ScanExample("A tainted non-zonal node", (_RESERVED, *_web(*_EACH_ZONE)), "warning"),
-        ScanExample("The same, with a replica Pending", (_RESERVED, *_web(*_EACH_ZONE, None)), "error"),
+        ScanExample("A tainted non-zonal node, with a replica Pending", (_RESERVED, *_web(*_EACH_ZONE, None)), "error"),
         ScanExample("More `minDomains` than zones", _web(*_EACH_ZONE, minDomains=4), "warning"),
         ScanExample("A spread that honours taints", (_RESERVED, *_web(*_EACH_ZONE, nodeTaintsPolicy="Honor"))),
         ScanExample("One replica that nothing scales", (_RESERVED, *_web("apps-1"))),

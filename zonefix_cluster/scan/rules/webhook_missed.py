@@ -71,7 +71,7 @@ RULE = ScanRule(
         ScanExample(
             "A form that the policy leaves to the webhook, with both", (*_WEBHOOK, *_POLICY, *_UNUSUAL), "warning"
         ),
-        ScanExample("The same form, with the policy alone", (*_POLICY, *_UNUSUAL)),
+        ScanExample("A form that the policy leaves to the webhook, with the policy alone", (*_POLICY, *_UNUSUAL)),
         ScanExample(
             "A volume of the same second", (*_WEBHOOK, *_POLICY, *disk(split_terms(), creationTimestamp=EARLIER))
         ),

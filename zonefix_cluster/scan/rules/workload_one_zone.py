@@ -46,7 +46,9 @@ RULE = ScanRule(
     find=find,
     examples=(
         ScanExample("Two replicas in one zone", deployment("apps-1", "apps-1"), "warning"),
-        ScanExample("The same, on LRS disks", stateful_set("apps-1", "apps-1", terms=[term(ZONE_1)]), "warning"),
+        ScanExample(
+            "Two replicas in one zone, on LRS disks", stateful_set("apps-1", "apps-1", terms=[term(ZONE_1)]), "warning"
+        ),
         ScanExample("Replicas in two zones", deployment("apps-1", "apps-2")),
         ScanExample("One replica, and another that is Pending", deployment("apps-1", None)),
         ScanExample("Replicas on non-zonal nodes", (*deployment("regional-0", "regional-0"), NON_ZONAL_NODE)),
