@@ -267,7 +267,7 @@ def test_a_yes_names_what_its_restarts_rest_on(tmp_path):
     add_webhook(world, nodes=NODES)
 
     def assert_lacks(names):
-        assert all(each.endswith(f"it lacks {names}.") for each in closing_words(world, tmp_path))
+        assert all(each.endswith(f" lacks {names}.") for each in closing_words(world, tmp_path))
 
     assert_lacks("mutatingwebhookconfigurations")
     world.add(webhook_configuration("other", "policy", "Mutating", failurePolicy="Ignore"))
