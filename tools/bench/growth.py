@@ -74,10 +74,10 @@ def figures() -> Iterator[Figure]:
         for title, shape, commands in SHAPES:
             paths = [write(Path(folder, f"{tenths}.json"), shape(tenths)) for tenths in (10, 1)]
             for words in commands:
-                large, small = (measure([*ZONEFIX, *words, "--from", path]).seconds for path in paths)
-                yield ratio(f"{words[0]}: {title} / a tenth", large, small, MOST_GROWTH)
+                large, small = measure(*([*ZONEFIX, *words, "--from", path] for path in paths))
+                yield ratio(f"{words[0]}: {title} / a tenth", large.seconds, small.seconds, MOST_GROWTH)
         path = write(Path(folder, "lean.json"), lean(10))
-        ours, base = measure([*ZONEFIX, "scan", "--from", path]), measure([*LOAD, path])
+        ours, base = measure([*ZONEFIX, "scan", "--from", path], [*LOAD, path])
         yield ratio("scan: 30,000 lean pods / json.load", ours.seconds, base.seconds, MOST_TIME)
 
 

@@ -86,8 +86,9 @@ def figures() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory(prefix="zonefix-bench-") as folder:
         for tenths in (1, 10):
             path = write(Path(folder, "unprepared.json"), unprepared(tenths))
-            plan, drill = (measure([*ZONEFIX, each, "--from", path]).seconds for each in ("plan", "drill"))
-            yield ratio(f"plan / drill of all zones: {500 * tenths:,} workloads", plan, drill, _MOST_DRILLS)
+            plan, drill = measure(*([*ZONEFIX, each, "--from", path] for each in ("plan", "drill")))
+            title = f"plan / drill of all zones: {500 * tenths:,} workloads"
+            yield ratio(title, plan.seconds, drill.seconds, _MOST_DRILLS)
         for title, words, zone_is_down in (
             ("drill of all zones", ["drill"], False),
             ("what-if --upgrade-pool", ["what-if", "--upgrade-pool", "apps"], False),
@@ -95,13 +96,13 @@ def figures() -> Iterator[Figure]:
             ("report with a zone down", ["report"], True),
         ):
             paths = (
-                write(Path(folder, "vpa.json"), autoscaled_requests(size, zone_is_down=zone_is_down))
+                write(Path(folder, f"vpa-{size}.json"), autoscaled_requests(size, zone_is_down=zone_is_down))
                 for size in (10, 1)
             )
-            large, small = (measure([*ZONEFIX, *words, "--from", path]).seconds for path in paths)
-            yield ratio(f"{title}: 30,000 pods / 3,000", large, small, MOST_GROWTH)
+            large, small = measure(*([*ZONEFIX, *words, "--from", path] for path in paths))
+            yield ratio(f"{title}: 30,000 pods / 3,000", large.seconds, small.seconds, MOST_GROWTH)
         path = write(Path(folder, "lean.json"), lean(10))
-        base = measure([*LOAD, path]).seconds
-        for title, zones, target in (("one zone", aks.ZONES[:1], MOST_TIME), ("all zones", (), None)):
-            ours = measure([*ZONEFIX, "drill", *zones, "--from", path]).seconds
-            yield ratio(f"drill of {title}: 30,000 lean pods / json.load", ours, base, target)
+        drills = ([*ZONEFIX, "drill", *zones, "--from", path] for zones in (aks.ZONES[:1], ()))
+        base, one, every = measure([*LOAD, path], *drills)
+        for title, ours, target in (("one zone", one, MOST_TIME), ("all zones", every, None)):
+            yield ratio(f"drill of {title}: 30,000 lean pods / json.load", ours.seconds, base.seconds, target)
