@@ -83,14 +83,11 @@ def is_listening(port: int) -> bool:
 def wait_for(condition: Callable[[], T | None], what: str, timeout: float = 60) -> T:
     """Poll until `condition` gives something true, and return that."""
     deadline = time.monotonic() + timeout
-    while True:
-        asked = time.monotonic()
-        if result := condition():
-            return result
+    while not (result := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {timeout:g} s for {what}")
-        # A costly question, such as a list of every pod, mustn't starve the controllers that it waits for.
-        time.sleep(min(max(2 * (time.monotonic() - asked), 0.05), 1))
+        time.sleep(0.05)
+    return result
 
 
 @contextmanager
