@@ -156,6 +156,11 @@ class NamespaceLab:
         """The test's own deploy tool did these."""
         self.tenant.harm[:] = [each for each in self.tenant.harm if not any(kind in each for kind in kinds_of_harm)]
 
+    def forgive_snapshots_of_deleted_namespace(self):
+        """Kubernetes deletes those in its own time, which may be after the test's last line."""
+        self.tenant.loses_its_snapshots = True
+        self.forgive("snapshot")
+
     def clear(self):
         """Every run reads the whole cluster, so each test would otherwise be slower than the last."""
         self.tenant.is_over = True

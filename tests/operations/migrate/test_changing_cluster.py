@@ -163,7 +163,7 @@ def test_a_deleted_namespace_leaves_no_hold_and_no_unlisted_disk_and_blocks_no_o
         listed = {each["name"] for each in scanned.output["findings"]}
         assert [each["metadata"]["name"] in listed for each in lab.volumes()] == [True] * len(lab.volumes())
         assert "zonefix: " not in run(other, *COMMAND).stderr
-        lab.forgive("snapshot")
+        lab.forgive_snapshots_of_deleted_namespace()
 
     each_at_once(scenario, [SNAPSHOTTED, CLAIM_DELETED])
 
@@ -182,4 +182,4 @@ def test_a_namespace_that_is_deleted_under_a_live_run_does_not_take_the_disk(lab
     (kept,) = (each for each in lab.volumes() if each["metadata"]["name"] == old["metadata"]["name"])
     assert kept["spec"]["persistentVolumeReclaimPolicy"] == "Retain"
     assert old["metadata"]["name"] in lab.zonefix("scan").stdout
-    lab.forgive("snapshot")
+    lab.forgive_snapshots_of_deleted_namespace()

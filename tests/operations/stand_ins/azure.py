@@ -66,6 +66,7 @@ class Tenant:
     detach_hangs: bool = False
     ultra_nodes: set = field(default_factory=set)  # The names of the nodes that take this tenant's Ultra disks.
     is_over: bool = False  # Its test has ended, so what hangs or fails in it is no longer tried again.
+    loses_its_snapshots: bool = False  # Its namespace has been deleted.
 
     # The sidecars' times, at about a thirtieth of the real ones.
     call_seconds: float = 1  # The provisioner's --timeout.

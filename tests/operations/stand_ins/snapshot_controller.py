@@ -76,7 +76,8 @@ class SnapshotController:
         if not tenant.has_snapshot_controller:
             return None
         if is_gone:
-            tenant.harm.append(f"snapshot {metadata['name']} was deleted")
+            if not tenant.loses_its_snapshots:
+                tenant.harm.append(f"snapshot {metadata['name']} was deleted")
             return None
         if "deletionTimestamp" in metadata:
             return self._delete(snapshot)
