@@ -55,8 +55,7 @@ def _without_a_copy(volume: PodVolume, state: State) -> Step:
 def _refusal_step(refused: MigrationPlan) -> Step:
     way_out = ", and then ".join(each.advice for each in refused.remedy.steps)
     advice = f"copy the disk of claim {refused.name} to ZRS, which zonefix migrate refuses for now: {refused.reason}"
-    commands = tuple(command for each in refused.remedy.steps for command in each.commands)
-    return Step(f"{advice} ({way_out})" if way_out else advice, commands)
+    return Step(f"{advice} ({way_out})" if way_out else advice, tuple(refused.remedy.commands))
 
 
 def _copy_step(copies: list[DiskMove], state: State) -> Step:

@@ -10,6 +10,7 @@ from zonefix_cluster.disruption.quorums import Quorum, Quorums
 from zonefix_cluster.explain.diagnosis import Diagnosis, explain_all
 from zonefix_cluster.operations.migrate import marks
 from zonefix_cluster.operations.migrate.leftovers import Leftover, leftovers
+from zonefix_cluster.remedies.spec_fields import pod_with
 from zonefix_cluster.scan.admission import Admission
 from zonefix_cluster.scan.lookup import ClusterLookup
 from zonefix_cluster.scan.real_zones import against_real_zones
@@ -246,5 +247,5 @@ class Survey:
 
 def all_pods_pass(rule: Rule[Any], group: Group) -> bool:
     """Whether a group has pods, and each would pass a rule if it were created as it now is."""
-    unbound = ({**pod, "spec": {**pod["spec"], "nodeName": None}} for pod in group.pods)
+    unbound = (pod_with(pod, {"nodeName": None}) for pod in group.pods)
     return bool(group.pods) and not any(rule.check(pod, None) for pod in unbound)
